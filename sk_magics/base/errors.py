@@ -1,0 +1,90 @@
+"""Our errors and warnings, and the helpers that word them."""
+
+import difflib
+import importlib
+import warnings
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class SkError(Exception):
+    """The base of every error that sk_magics raises."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this instead of our frames, and still stops Run All.
+        return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}"]
+
+
+class ArgumentError(SkError, TypeError):
+    """A call had a missing, unknown or ill-typed argument, so the function did not run."""
+
+
+class UnknownNameError(SkError, KeyError):
+    """No function, skill or step has the name that was asked for."""
+
+    __str__ = Exception.__str__  # KeyError would show the message's repr
+
+
+class TemplateError(SkError):
+    """A prompt template cannot be parsed or rendered."""
+
+
+class ApprovalError(SkError):
+    """A function that needs approval did not get it."""
+
+
+class ModelError(SkError):
+    """A request to a model failed."""
+
+
+class AccessError(ModelError):
+    """No request can succeed: there is no model, the key is refused, or the balance is empty."""
+
+
+class ContextFullError(ModelError):
+    """The request is longer than the model's context."""
+
+
+class ReplyError(ModelError):
+    """The model answered, but the answer cannot be used. `raw` holds what it wrote."""
+
+    def __init__(self, message: str, raw: str = "") -> None:
+        super().__init__(message)
+        self.raw = raw
+
+
+class LimitError(SkError):
+    """A spending limit was reached, or cannot be measured."""
+
+
+class RecordingError(SkError):
+    """A recording cannot be read, or lacks a reply that must be replayed."""
+
+
+class SkWarning(UserWarning):
+    """Something worked, but not quite as it was asked for."""
+
+
+def warn(message: str) -> None:
+    """Warn with no file name or line number, which would differ in every saved notebook."""
+    warnings.warn_explicit(message, SkWarning, filename="sk_magics", lineno=0)
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence to append that offers the nearest known name, or "" when none is near."""
+    spellings = {each.casefold(): each for each in known}
+    nearest = difflib.get_close_matches(name.casefold()[:200], spellings, n=1)
+    return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+
+
+def install_hint(extra: str) -> str:
+    """How to install one of our extras."""
+    return f'pip install "sk_magics[{extra}]" (in a clone: pip install ".[{extra}]")'
+
+
+def require(module: str, *, extra: str) -> ModuleType:
+    """Import a module that comes with an extra, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise SkError(f"This needs the {extra!r} extra, for {module}. Run: {install_hint(extra)}") from error

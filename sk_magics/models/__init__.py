@@ -1,0 +1,1 @@
+"""The one way to a model: configuration, adaptation, retries, limits and recording."""

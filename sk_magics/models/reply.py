@@ -1,0 +1,34 @@
+"""What is asked of a model and what comes back, whatever the endpoint."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from sk_magics.base.usage import Usage
+
+Message: TypeAlias = dict[str, Any]
+"""One chat message, as in OpenAI's Chat Completions."""
+
+Request: TypeAlias = dict[str, Any]
+"""A Chat Completions body before it is adapted to an endpoint. The token limit is always `max_tokens`."""
+
+OnText: TypeAlias = Callable[[str], None]
+"""Takes each piece of a reply as it arrives."""
+
+
+@dataclass(slots=True)
+class Reply:
+    """An assistant message, why it ended, and what the user must be told about it."""
+
+    message: Message
+    finish: str
+    usage: Usage
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return self.message.get("content") or ""
+
+    @property
+    def calls(self) -> list[dict[str, Any]]:
+        return self.message.get("tool_calls") or []
