@@ -12,16 +12,14 @@ from numpy.typing import NDArray
 from sk_magics.models.local.checkpoint import Checkpoint
 from sk_magics.models.local.report import report
 
-_FOUR_BITS_FROM_PARAMETERS = 1e9  # smaller models are quick enough at eight bits, and suffer more at four
 _ROWS_AT_ONCE = 64  # few enough to stay in the processor's cache
 
 
 def convert(checkpoint: Checkpoint, target: Path) -> None:
     """Download the checkpoint's weights and write them to `target`."""
     tensors = _in_llama_cpp_names(checkpoint)
-    parameters = sum(tensor.size for tensor in tensors.values())
-    formats = {name: _quantization(name, tensor, parameters) for name, tensor in tensors.items()}
-    report(stage=f"Converting {checkpoint.repo}", total=parameters)
+    formats = {name: _quantization(tensor) for name, tensor in tensors.items()}
+    report(stage=f"Converting {checkpoint.repo}", total=sum(tensor.size for tensor in tensors.values()))
     with closing(gguf.GGUFWriter(target, "llama")) as writer:
         _describe_network(writer, checkpoint)
         _describe_tokenizer(writer, checkpoint)
@@ -48,12 +46,11 @@ def _in_llama_cpp_names(checkpoint: Checkpoint) -> dict[str, NDArray[Any]]:
     return tensors
 
 
-def _quantization(name: str, tensor: NDArray[Any], parameters: int) -> Quantization:
+def _quantization(tensor: NDArray[Any]) -> Quantization:
+    # At four bits, models this small often choose another word, and read a prompt hardly any faster.
     if tensor.ndim == 1 or tensor.shape[-1] % gguf.GGML_QUANT_SIZES[Quantization.Q8_0][0]:
         return Quantization.F32
-    if parameters < _FOUR_BITS_FROM_PARAMETERS or not name.startswith("blk."):
-        return Quantization.Q8_0
-    return Quantization.Q4_0
+    return Quantization.Q8_0
 
 
 def _quantize(tensor: NDArray[Any], quantization: Quantization) -> NDArray[Any]:

@@ -45,6 +45,8 @@ def _settings(path: Path, kind: Kind, api_key: str) -> Any:
     else:
         settings.n_ctx = _CONTEXT_TOKENS
         settings.n_batch = settings.n_ubatch = 64  # a dropped request is noticed only between batches
+        if all(device["name"] == "CPU" for device in xllamacpp.get_device_info()):
+            settings.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED  # slower there
         settings.cache_ram_mib = _PROMPT_CACHE_MIB
         settings.prefill_assistant = False  # as on OpenAI, a final assistant message is answered, not continued
         settings.sampling.temp = 0.2

@@ -20,8 +20,8 @@ from sk_magics.models.local.server import LocalServer
 
 _EXTRA_MODULES = ("xllamacpp", "gguf", "huggingface_hub", "loky", "ml_dtypes", "numpy", "onnxruntime", "tokenizers")
 _TIDY_UP_SECONDS = 1
-# By default, llama.cpp's threads spin while they wait for each other, and crawl as soon as one loses its core.
-_THREAD_SETTINGS = {"OMP_WAIT_POLICY": "PASSIVE"}
+# By default, llama.cpp's threads spin for long while they wait for each other, and crawl as soon as one loses its core.
+_THREAD_SETTINGS = {"GOMP_SPINCOUNT": "500"}
 
 
 class _Child:
