@@ -16,6 +16,7 @@ _CONTEXT_TOKENS = 8192
 _EMBEDDING_TOKENS = 2048
 _PROMPT_CACHE_MIB = 1024
 _LOG_ERRORS_ONLY = 1
+_END_OF_DOCUMENT = "<|endoftext|>"  # ends a turn in many models whose templates never mention it
 
 
 def listen(path: Path, kind: Kind, api_key: str) -> tuple[object, dict[str, Any]]:
@@ -62,7 +63,9 @@ def _markers(call: Callable[..., Any], properties: dict[str, Any]) -> list[str]:
 
     turns = [{"role": role, "content": "text"} for role in ("system", "user", "assistant", "user")]
     sample = call("apply-template", messages=turns)["prompt"]
-    text = " ".join([sample, *(properties[key] for key in ("chat_template", "bos_token", "eos_token"))])
+    text = " ".join(
+        [sample, _END_OF_DOCUMENT, *(properties[key] for key in ("chat_template", "bos_token", "eos_token"))]
+    )
     candidates = tokenize(text, special=True) - tokenize(text, special=False)
     return sorted(each for each in candidates if tokenize(each, special=True) != tokenize(each, special=False))
 
