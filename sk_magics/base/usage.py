@@ -28,6 +28,9 @@ class Usage:
             None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
 
+    def to_json(self) -> dict[str, int | float | None]:
+        return {name: getattr(self, name) for name in self.__slots__}
+
     def __str__(self) -> str:
         requests = f"{self.requests:,} request{'' if self.requests == 1 else 's'}"
         tokens = "tokens unknown" if self.total_tokens is None else f"{self.total_tokens:,} tokens"

@@ -24,6 +24,15 @@ class Reply:
     finish: str
     usage: Usage
     warnings: list[str] = field(default_factory=list)
+    key: str = ""  # the request's fingerprint, where the reply is stored
+
+    def to_json(self) -> dict[str, Any]:
+        stored = {"message": self.message, "finish": self.finish, "usage": self.usage.to_json()}
+        return {**stored, "warnings": self.warnings} if self.warnings else stored
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Reply":
+        return cls(stored["message"], stored["finish"], Usage(**stored["usage"]), stored.get("warnings", []))
 
     @property
     def text(self) -> str:

@@ -1,0 +1,1 @@
+"""The one function type, and its two kinds: prompts and Python code."""

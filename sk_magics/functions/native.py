@@ -1,0 +1,169 @@
+"""A Python callable as a function: described by its docstring, and checked by its type hints."""
+
+import contextlib
+import functools
+import inspect
+import itertools
+import re
+import types
+import typing
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sk_magics.base import bridge
+from sk_magics.base.errors import ArgumentError, RecordingError, SkError
+from sk_magics.base.text import plain
+from sk_magics.functions import order
+from sk_magics.functions.function import Function, Invocation
+from sk_magics.functions.hints import Hint
+from sk_magics.functions.host import Host
+from sk_magics.functions.parameter import REQUIRED, Parameter
+
+Code = typing.TypeVar("Code", bound=Callable[..., Any])
+
+MAX_YIELDED = 1_000_000
+
+_SECTIONS = re.compile(r"^\s*(:\w|@\w|-{3,}$|[A-Z][a-z]+( [A-Za-z]+)?:$|Returns?:)", re.MULTILINE)
+
+
+def mark(*, confirm: bool = False, parallel: bool = False, recorded: bool = False) -> Callable[[Code], Code]:
+    """Set these options of `kernel.add` on one function or method, for whenever it is added.
+
+    @sk.mark(confirm=True)
+    def delete(path: str) -> None: ...
+    """
+
+    def decorate(code: Code) -> Code:
+        vars(code)["__sk_marks__"] = {"confirm": confirm, "parallel": parallel, "recorded": recorded}
+        return code
+
+    return decorate
+
+
+class NativeFunction(Function):
+    """Python code. `recorded` means that its results are recorded and replayed like a model's replies."""
+
+    kind = "native"
+    may_recurse = True
+
+    def __init__(self, host: Host, code: Callable[..., Any], name: str | None = None, skill: str | None = None) -> None:
+        described = code.func if isinstance(code, functools.partial) else code
+        name = name or getattr(described, "__kernel_function_name__", None) or getattr(described, "__name__", "")
+        if not name or name == "<lambda>":
+            raise ArgumentError("This function has no name. Give it one with name=.")
+        try:
+            self._signature = inspect.signature(code)
+        except (ValueError, TypeError):
+            raise ArgumentError(f"Python does not know the parameters of {name}. Wrap it in a def.") from None
+        summary, notes, result = _read_docstring(inspect.getdoc(described) or "")
+        summary = getattr(described, "__kernel_function_description__", None) or summary
+        names = getattr(inspect.unwrap(described), "__globals__", {})
+        returns = _resolved(self._signature.return_annotation, names)
+        super().__init__(host, name, skill, summary.strip(), returns)
+        self.code, self.recorded = code, False
+        vars(self).update(getattr(described, "__sk_marks__", {}))
+        self.result_description = _annotated_note(returns) or result
+        self._own = [
+            _parameter(each, _resolved(each.annotation, names), notes)
+            for each in self._signature.parameters.values()
+            if each.kind is not each.VAR_KEYWORD
+        ]
+
+    def own_parameters(self) -> Sequence[Parameter]:
+        return self._own
+
+    def bind(self, args: Sequence[Any], kwargs: typing.Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        for at, parameter in enumerate(self.parameters):
+            is_starred = self._signature.parameters[parameter.name].kind is inspect.Parameter.VAR_POSITIONAL
+            if is_starred and len(args) > at:
+                args = [*args[:at], list(args[at:])]
+        return self.parameters.named(self.qualified_name, args, kwargs), {}
+
+    async def run(self, values: dict[str, Any], invocation: Invocation) -> Any:
+        if not (self.recorded and self.host.gateway.recording):
+            return await self._execute(values)
+
+        async def produce() -> Any:
+            value = await self._execute(values)
+            with contextlib.suppress(ValueError):
+                if self._restored(stored := plain(value)) == value:
+                    return stored
+            raise RecordingError(
+                f"The {type(value).__name__} that {self.qualified_name} returned would not replay as itself. "
+                "Give the function a return type hint, or return plain JSON values."
+            )
+
+        shown = {name: value for name, value in values.items() if name not in self.fixed}  # those may be secrets
+        request = {"function": self.qualified_name, "arguments": plain(shown)}
+        return self._restored(await self.host.gateway.recorded(request, produce, invocation.span))
+
+    def _restored(self, stored: Any) -> Any:
+        return Hint(self.returns).coerce(stored)
+
+    async def _execute(self, values: dict[str, Any]) -> Any:
+        bound = inspect.BoundArguments(self._signature, typing.cast(Any, values))
+        call = functools.partial(self.code, *bound.args, **bound.kwargs)
+        async with contextlib.nullcontext() if self.parallel else order.alone():
+            if inspect.iscoroutinefunction(self.code):
+                return await bridge.on_caller_loop(call())
+            value = await (bridge.on_thread if self.parallel else bridge.on_caller)(lambda: _drained(call()))
+            if inspect.isasyncgen(value):
+                value = _drained_async(value)
+            return await bridge.on_caller_loop(value) if inspect.iscoroutine(value) else value
+
+
+def _drained(value: Any) -> Any:
+    """A generator as a list, since a result may be read more than once."""
+    return _bounded(list(itertools.islice(value, MAX_YIELDED + 1))) if inspect.isgenerator(value) else value
+
+
+async def _drained_async(generator: typing.AsyncGenerator[Any, None]) -> list[Any]:
+    items: list[Any] = []
+    async for item in generator:
+        _bounded(items).append(item)
+    return items
+
+
+def _bounded(items: list[Any]) -> list[Any]:
+    if len(items) > MAX_YIELDED:
+        raise SkError(f"A function may yield at most {MAX_YIELDED:,} items.")
+    return items
+
+
+def _read_docstring(text: str) -> tuple[str, dict[str, str], str]:
+    """The description, each parameter's, and the result's."""
+    if not _SECTIONS.search(text):
+        return text, {}, ""
+    import docstring_parser
+
+    parsed = docstring_parser.parse(text)
+    notes = {each.arg_name.lstrip("*"): " ".join((each.description or "").split()) for each in parsed.params}
+    return parsed.description or "", notes, (parsed.returns and parsed.returns.description) or ""
+
+
+def _resolved(annotation: Any, names: dict[str, Any]) -> Any:
+    """A hint with its quoted names looked up. One that only a type checker can see counts as no hint."""
+    if annotation is REQUIRED:
+        return Any
+    if type(annotation) is type:
+        return annotation
+    holder = types.SimpleNamespace(__annotations__={"hint": annotation})
+    try:
+        return typing.get_type_hints(holder, names, {}, include_extras=True)["hint"]
+    except (NameError, AttributeError, SyntaxError, TypeError):
+        return Any
+
+
+def _annotated_note(annotation: Any) -> str:
+    for hint in (annotation, *typing.get_args(annotation)):  # the second is for Optional[Annotated[...]]
+        for extra in getattr(hint, "__metadata__", ()):
+            if note := extra if isinstance(extra, str) else getattr(extra, "description", None):
+                return str(note)
+    return ""
+
+
+def _parameter(declared: inspect.Parameter, annotation: Any, notes: dict[str, str]) -> Parameter:
+    description = _annotated_note(annotation) or notes.get(declared.name, "")
+    if declared.kind is declared.VAR_POSITIONAL:
+        return Parameter(declared.name, description, list[annotation], ())
+    return Parameter(declared.name, description, annotation, declared.default)

@@ -1,0 +1,1 @@
+"""Semantic Kernel's template language, and the chat messages that a template makes."""

@@ -1,0 +1,1 @@
+"""What a run leaves behind: nested spans, kept in bounded memory."""
