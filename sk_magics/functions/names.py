@@ -18,6 +18,11 @@ def checked_name(name: str, what: str) -> str:
     return name
 
 
+def legal_name(text: str) -> str:
+    """A file's or folder's name as a function's or skill's: "My skill" gives "My_skill"."""
+    return "_".join(_LEGAL.findall(text)) or "_"
+
+
 def loose(name: str) -> str:
     """What the spellings of one name in Semantic Kernel's editions share: `utc_now`, `utcNow` and `UtcNowAsync`."""
     return name.casefold().replace("_", "").removesuffix("async")

@@ -8,6 +8,8 @@ from sk_magics.base.errors import UnknownNameError, suggest
 from sk_magics.functions.function import Function
 from sk_magics.functions.names import loose
 
+_SKILL_SYNONYMS = {"textmemory": "memory", "conversationsummary": "summary", "fileio": "files", "file": "files"}
+
 
 @dataclass
 class Skill:
@@ -87,7 +89,7 @@ class Registry:
         skill, _, bare = name.rpartition(".")
         found = list(self._by_loose_name.get(loose(bare), {}).values())
         if skill:
-            found = [each for each in found if _loose_skill(each.skill) == _loose_skill(skill)]
+            found = [each for each in found if loose_skill(each.skill) == loose_skill(skill)]
         return [each for each in found if each.name.casefold() == bare.casefold()] or found
 
     def find(self, name: str, near: str = "") -> Function | None:
@@ -138,7 +140,7 @@ class Registry:
 Selection = str | Function | Iterable[str | Function | Skill]
 
 
-def _loose_skill(name: str) -> str:
+def loose_skill(name: str) -> str:
     """Samples call one skill `time`, `TimeSkill` and `TimePlugin`, and another `memory` and `TextMemorySkill`."""
     name = loose(name).removesuffix("skill").removesuffix("plugin")
-    return "memory" if name == "textmemory" else name
+    return _SKILL_SYNONYMS.get(name, name)

@@ -24,6 +24,7 @@ class ToolUse:
 
     names: Sequence[str] | None = None
     choice: str = "auto"
+    max_rounds: int | None = None
 
 
 class Preview(list[Message]):

@@ -14,7 +14,13 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "max_tokens": (int, 1, math.inf),
     "seed": (int, -math.inf, math.inf),
 }
-_OTHER_TYPES: dict[str, type] = {"model": str, "reasoning_effort": str, "logit_bias": dict, "extra_body": dict}
+_OTHER_TYPES: dict[str, type] = {
+    "model": str,
+    "reasoning_effort": str,
+    "logit_bias": dict,
+    "extra_body": dict,
+    "response_format": dict,
+}
 _ALIASES = {
     "stop_sequences": "stop",
     "max_completion_tokens": "max_tokens",
