@@ -1,10 +1,12 @@
 """The one way to a model. Every request passes here, to be traced, and replayed or sent."""
 
+import contextlib
+import dataclasses
 from array import array
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
-from sk_magics.base.errors import ArgumentError, ContextFullError
+from sk_magics.base.errors import AccessError, ArgumentError, ContextFullError
 from sk_magics.base.usage import Usage
 from sk_magics.base.wire import fingerprint
 from sk_magics.models import vectors
@@ -12,6 +14,7 @@ from sk_magics.models.config import Config, Role
 from sk_magics.models.live import LiveModels
 from sk_magics.models.reply import OnText, Reply, Request
 from sk_magics.models.scope import current_scope
+from sk_magics.models.variables import Found
 from sk_magics.recording.recording import Recording
 from sk_magics.recording.shelf import Slot
 from sk_magics.tracing.span import Span
@@ -65,7 +68,18 @@ class Gateway:
         """The name of the model that a request would go to."""
         if named:
             return self.config.resolve().full_name(named) if named.lower().endswith(".gguf") else named
-        return self.config.resolve().model(role, self.recording.models.get(role) if self.recording else None).value
+        return self.default_model(role).value
+
+    def default_model(self, role: Role) -> Found:
+        return self.config.resolve().model(role, self.recording.models.get(role) if self.recording else None)
+
+    def portable_config(self) -> Config:
+        """The settings for another process: no key, and the same server and models whatever its environment says."""
+        endpoint = self.config.resolve().endpoint
+        config = dataclasses.replace(self.config, api_key=None, base_url=endpoint.url if endpoint else None)
+        with contextlib.suppress(AccessError):  # a Python function needs no model
+            config = dataclasses.replace(config, model=self.model(), embedding_model=self.model("embedding"))
+        return config
 
     def _chosen_model(self, role: Role, named: str | None) -> str:
         model = self.model(role, named)
@@ -138,7 +152,7 @@ class Gateway:
             span.details["source"] = "live" if len(known) < len(lookups) else "replayed"
             if on_batch and known:
                 on_batch(len(known))
-            for batch in _batches([text for text in lookups if text not in known]):
+            for batch in batches([text for text in lookups if text not in known]):
                 embedded, usage = await self.live.embed(self.config, model, batch, span)
                 known.update(zip(batch, embedded, strict=True))
                 for text in batch:
@@ -168,7 +182,8 @@ def _stored_vector(vector: "array[float]", usage: Usage | None) -> dict[str, Any
     return {"embedding": vectors.encode(vector), **({"usage": usage.to_json()} if usage else {})}
 
 
-def _batches(texts: list[str]) -> Iterator[list[str]]:
+def batches(texts: list[str]) -> Iterator[list[str]]:
+    """The texts in groups that each fit one request."""
     batch: list[str] = []
     size = 0
     for text in texts:
