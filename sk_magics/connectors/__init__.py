@@ -1,0 +1,1 @@
+"""Ways out to other programs: MCP servers and OpenTelemetry collectors."""
