@@ -188,6 +188,10 @@ async def on_caller(function: Callable[[], T]) -> T:
     outcome: asyncio.Future[tuple[Any, Exception | None]] = loop.create_future()
     context = contextvars.copy_context()
 
+    def settle(pair: tuple[Any, Exception | None]) -> None:
+        if not outcome.done():
+            outcome.set_result(pair)
+
     def job() -> None:
         if outcome.cancelled():
             return
@@ -195,7 +199,7 @@ async def on_caller(function: Callable[[], T]) -> T:
             pair: tuple[Any, Exception | None] = context.run(function), None
         except Exception as error:
             pair = None, error
-        loop.call_soon_threadsafe(lambda: outcome.done() or outcome.set_result(pair))
+        loop.call_soon_threadsafe(settle, pair)
 
     call.post(job)
     value: T
@@ -235,6 +239,9 @@ async def ask_user_code(function: Callable[..., Any], *arguments: Any) -> Any:
 
 async def together(*works: Work[Any]) -> None:
     """Run coroutines at once. The first failure cancels the rest, and is raised as itself."""
+    if len(works) == 1:
+        await works[0]
+        return
     try:
         async with asyncio.TaskGroup() as group:
             for work in works:

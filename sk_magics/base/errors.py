@@ -65,6 +65,18 @@ class SkWarning(UserWarning):
     """Something worked, but not quite as it was asked for."""
 
 
+def ends_everything(error: BaseException | None) -> bool:
+    """Whether an error, or its cause, would meet every other row or call too, so that going on is pointless."""
+    if error is None:
+        return False
+    return isinstance(error, AccessError | LimitError | RecordingError) or ends_everything(error.__cause__)
+
+
+def explained(error: BaseException) -> str:
+    """Our own messages speak for themselves. Any other needs its type."""
+    return str(error) if isinstance(error, SkError) else f"{type(error).__name__}: {error}"
+
+
 def warn(message: str) -> None:
     """Warn with no file name or line number, which would differ in every saved notebook."""
     warnings.warn_explicit(message, SkWarning, filename="sk_magics", lineno=0)

@@ -18,6 +18,7 @@ class Progress:
     done: float = 0
     detail: Callable[[], str] = str
     closed: bool = False
+    is_notice: bool = False
     _drawn_at: float = 0
 
     def advance(self, amount: float = 1) -> None:
@@ -36,7 +37,7 @@ def draw_in_terminal(work: Progress) -> None:
     """Keep one line up to date in a terminal. A log gets notices, and no bars."""
     if sys.stderr.isatty():
         print(f"\r\x1b[K{work}", end="\n" if work.closed else "", file=sys.stderr, flush=True)
-    elif work.closed and work.total is None:
+    elif work.is_notice:
         print(work, file=sys.stderr, flush=True)
 
 
@@ -63,4 +64,4 @@ def progress(label: str, total: float | None = None, detail: Callable[[], str] =
 
 def announce(notice: str) -> None:
     """Tell the user something that is true of this run only. It arrives as progress that is already closed."""
-    _screen(Progress(notice, closed=True))
+    _screen(Progress(notice, closed=True, is_notice=True))

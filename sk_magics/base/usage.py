@@ -1,6 +1,6 @@
 """Tokens and money, where unknown is never counted as zero."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(slots=True)
@@ -11,6 +11,7 @@ class Usage:
     input_tokens: int | None = 0
     output_tokens: int | None = 0
     cost: float | None = 0.0
+    seconds: float = field(default=0.0, compare=False, repr=False)  # how long the requests took when they were live
 
     @property
     def total_tokens(self) -> int | None:
@@ -26,6 +27,7 @@ class Usage:
             if self.output_tokens is None or other.output_tokens is None
             else self.output_tokens + other.output_tokens,
             None if self.cost is None or other.cost is None else self.cost + other.cost,
+            self.seconds + other.seconds,
         )
 
     def to_json(self) -> dict[str, int | float | None]:

@@ -65,7 +65,7 @@ def denial(call: Call, reason: str | None) -> ApprovalError:
     return ApprovalError(f"The user denied the call to {call.name}" + (f": {reason}" if reason else "."))
 
 
-def _unattended(call: Call) -> UnattendedError:
+def unattended(call: Call) -> UnattendedError:
     return UnattendedError(
         f"{call.name} needs approval and there is nobody to ask, so it did not run. "
         "Pass approve= to the chat or plan, or set kernel.approve.",
@@ -76,11 +76,11 @@ def _unattended(call: Call) -> UnattendedError:
 def ask_at_keyboard(call: Call) -> bool | str | dict[str, Any]:
     """The default approver."""
     if builtins.input.__module__ == "builtins" and not (sys.stdin and sys.stdin.isatty()):
-        raise _unattended(call)  # a pipe may never answer
+        raise unattended(call)  # a pipe may never answer
     try:
         answer = input(f"Run {call}?\nAnswer y, n, a reason to deny it, or changed arguments as JSON: ").strip()
     except (EOFError, OSError, NotImplementedError):  # the last is a notebook that runs without a front end
-        raise _unattended(call) from None
+        raise unattended(call) from None
     with contextlib.suppress(ValueError):
         if isinstance(changes := json.loads(answer), dict):
             return changes
@@ -91,7 +91,7 @@ async def approved_arguments(call: Call, fallback: Approver | None) -> dict[str,
     """The arguments that the call may run with. Raises ApprovalError if it may not run."""
     approver = _approver.get() or fallback or ask_at_keyboard
     if isinstance(approver, str):
-        raise _unattended(call)
+        raise unattended(call)
     answer = await ask_user_code(approver, call)
     if answer is True:
         return call.arguments

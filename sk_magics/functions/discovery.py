@@ -17,7 +17,8 @@ from sk_magics.functions.registry import Skill
 
 _METHODS = (
     types.FunctionType, classmethod, staticmethod, functools.partialmethod, functools.singledispatchmethod,
-    types.MethodDescriptorType, types.ClassMethodDescriptorType, types.BuiltinFunctionType, functools._lru_cache_wrapper,
+    types.MethodDescriptorType, types.ClassMethodDescriptorType, types.BuiltinFunctionType,
+    functools._lru_cache_wrapper,
 )  # fmt: skip
 _FUNCTIONS = (
     types.FunctionType,
@@ -27,6 +28,14 @@ _FUNCTIONS = (
     functools._lru_cache_wrapper,
 )
 _FRAMEWORKS = ("pydantic.main", "enum")  # their methods are not what a user means by "this object's"
+
+
+@dataclasses.dataclass
+class Definitions:
+    """The functions and classes that a cell's source defines."""
+
+    source: str
+    members: Mapping[str, Any]
 
 
 def is_single_function(thing: object) -> bool:
@@ -85,6 +94,9 @@ class Discovery:
             found[0].name = found[0].functions[0].skill
         elif name:
             raise ArgumentError("name= is for a single function. Use skill= to name the skill of an object.")
+        elif type(thing) is Definitions:  # if the skill is named, the methods of the cell's classes join it
+            own = Skill(checked_name(skill or DEFAULT_SKILL, "skill"))
+            found = self._of_namespace(thing.members, own, classes_join=skill is not None)
         elif issubclass(type(thing), types.ModuleType):
             own = Skill(checked_name(skill or thing.__name__.rpartition(".")[2], "skill"), _summary(thing))
             found = self._of_namespace(_public_members(thing), own, classes_join=False)
@@ -95,11 +107,6 @@ class Discovery:
         else:
             found = [self._of_instance(thing, Skill(checked_name(skill or type(thing).__name__, "skill")))]
         return self._checked(found)
-
-    def skills_of_cell(self, members: Mapping[str, Any], skill: str | None) -> list[Skill]:
-        """What a cell defines. If the skill is named, the methods of the cell's classes join it."""
-        own = Skill(checked_name(skill or DEFAULT_SKILL, "skill"))
-        return self._checked(self._of_namespace(members, own, classes_join=skill is not None))
 
     def _checked(self, skills: list[Skill]) -> list[Skill]:
         for name in sorted(((self._only or set()) | self._exclude) - self._seen):

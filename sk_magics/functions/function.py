@@ -4,9 +4,9 @@ import abc
 import contextvars
 import inspect
 import keyword
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 from sk_magics.base import bridge
 from sk_magics.base.errors import SkError
@@ -16,7 +16,7 @@ from sk_magics.functions.hints import type_name
 from sk_magics.functions.host import Host
 from sk_magics.functions.names import DEFAULT_SKILL, checked_name, wire_name
 from sk_magics.functions.parameter import REQUIRED, Parameter, Parameters, object_schema
-from sk_magics.models.reply import OnText
+from sk_magics.models.reply import OnText, Request
 from sk_magics.tracing.span import Kind, Span, current_span
 
 MAX_CALL_DEPTH = 32
@@ -69,14 +69,27 @@ class Function(abc.ABC):
         """The registered functions that this one is known to call."""
         return ()
 
+    async def rehearse(self, values: dict[str, Any], call: "Caller") -> Request | None:
+        """Go through the function's calls by way of `call`, and return the request that it would make itself."""
+        return None
+
     def identity(self) -> Any:
         """JSON that changes when the function would ask a model something else."""
         return self.qualified_name
 
     @property
-    def has_effects(self) -> bool:
-        """Whether it must keep its place in line."""
-        return not self.parallel
+    def keeps_order(self) -> bool:
+        """Whether it, or something that it calls, may have side effects or ask for approval."""
+        return any(each.confirm or (each.kind == "native" and not each.parallel) for each in self.reach())
+
+    def reach(self) -> list["Function"]:
+        """This function, and all that it is known to call at any depth."""
+        found = [self]
+        seen = {self}
+        for function in found:
+            found += (new := [each for each in dict.fromkeys(function.callees()) if each not in seen])
+            seen.update(new)
+        return found
 
     @property
     def qualified_name(self) -> str:
@@ -241,6 +254,10 @@ class Function(abc.ABC):
     def __repr__(self) -> str:
         result = "" if self.returns is Any else f" -> {type_name(self.returns)}"
         return f"{self.qualified_name}({', '.join(map(str, self.parameters))}){result}"
+
+
+Caller: TypeAlias = Callable[[Function, dict[str, Any]], Awaitable[Any]]
+"""Makes the calls that a template or plan holds, or stands in for them."""
 
 
 class _InstanceDoc:

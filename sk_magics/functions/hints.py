@@ -68,7 +68,7 @@ class Hint:
         try:
             annotation = _for_pydantic(self.annotation) if sys.version_info < (3, 12) else self.annotation
             # In a tuple, because pydantic takes no config for a bare model or dataclass.
-            adapter: TypeAdapter[tuple[Any]] = TypeAdapter(types.GenericAlias(tuple, annotation), config=config)
+            adapter: TypeAdapter[tuple[Any]] = TypeAdapter(typing.cast(Any, tuple)[annotation], config=config)
             adapter.rebuild()
         except (PydanticUserError, NameError, TypeError) as error:
             raise ValueError(f"its type, {type_name(self.annotation)}, cannot be checked: {error}") from None

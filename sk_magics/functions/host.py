@@ -18,6 +18,7 @@ class Host(Protocol):
     gateway: Gateway
     registry: "Registry"
     approve: Approver | None
+    is_shared: bool  # whether it is the one that `get_kernel` gives
 
     def _map(self, function: "Function", rows: Any, constants: Mapping[str, Any], **options: Any) -> Any: ...
 

@@ -117,7 +117,7 @@ def _drained(value: Any) -> Any:
     return _bounded(list(itertools.islice(value, MAX_YIELDED + 1))) if inspect.isgenerator(value) else value
 
 
-async def _drained_async(generator: typing.AsyncGenerator[Any, None]) -> list[Any]:
+async def _drained_async(generator: typing.AsyncIterator[Any]) -> list[Any]:
     items: list[Any] = []
     async for item in generator:
         _bounded(items).append(item)

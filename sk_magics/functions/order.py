@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 
 _lock: contextvars.ContextVar[asyncio.Lock | None] = contextvars.ContextVar("sk_magics.effects", default=None)
 
@@ -29,14 +29,29 @@ async def alone() -> AsyncIterator[None]:
             _lock.reset(token)
 
 
+class Place:
+    """A call's place in line. With nobody before it, it is reached at once."""
+
+    def __init__(self, before: "Place | None" = None) -> None:
+        self._turn = before._left if before else None
+        self._left: asyncio.Event = asyncio.Event()
+
+    async def reached(self) -> None:
+        if self._turn:
+            await self._turn.wait()
+
+    def leave(self) -> None:
+        self._left.set()
+
+
 class Line:
-    """Hands out turns in the order in which calls are listed."""
+    """Gives the calls that have side effects their turns in the order in which they are listed."""
 
     def __init__(self) -> None:
-        self._last = asyncio.Event()
-        self._last.set()
+        self._last: Place | None = None
 
-    def join(self) -> tuple[asyncio.Event, Callable[[], None]]:
-        """The event that starts this call's turn, and the function that ends it."""
-        starts, self._last = self._last, asyncio.Event()
-        return starts, self._last.set
+    def join(self, keeps_order: bool) -> Place:
+        if not keeps_order:
+            return Place()
+        self._last = Place(self._last)
+        return self._last

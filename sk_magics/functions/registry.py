@@ -1,12 +1,12 @@
 """The registered functions, found by name."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sk_magics.base.cells import CellRun, running_cell
 from sk_magics.base.errors import UnknownNameError, suggest
 from sk_magics.functions.function import Function
-from sk_magics.functions.names import loose
+from sk_magics.functions.names import checked_name, loose
 
 _SKILL_SYNONYMS = {"textmemory": "memory", "conversationsummary": "summary", "fileio": "files", "file": "files"}
 
@@ -32,6 +32,10 @@ class Skill:
                 return function
         raise UnknownNameError(f"{self.name} has no function {name!r}.{suggest(name, (each.name for each in self))}")
 
+    def renamed(self, name: str) -> "Skill":
+        functions = [each.changed(skill=checked_name(name, "skill")) for each in self]
+        return Skill(name, self.description, functions, self.skipped)
+
     def __repr__(self) -> str:
         return "\n".join([*map(repr, self), *(f"skipped {name}: {why}" for name, why in self.skipped.items())])
 
@@ -53,13 +57,13 @@ class Registry:
     def __len__(self) -> int:
         return len(self._functions)
 
-    def add(self, functions: Iterable[Function], origin: Hashable = None) -> None:
+    def add(self, functions: Iterable[Function], origin: Hashable = None, *, outlives_cell: bool = False) -> None:
         """Register functions in place of their namesakes, and of whatever came from the same origin or cell before."""
         functions = list(functions)
         outdated = self._by_origin.pop(origin, [])
         if origin is not None:
             self._by_origin[origin] = functions
-        if (cell := running_cell()).id:
+        if (cell := running_cell()).id and not outlives_cell:
             last_run, defined = self._by_cell.get(cell.id, (cell, []))
             if last_run is not cell:
                 outdated, defined = [*outdated, *defined], []
@@ -71,10 +75,9 @@ class Registry:
         kept = set(functions)
         self.remove(each for each in outdated if each not in kept)
 
-    def add_skill(self, skill: Skill, origin: Hashable = None) -> None:
-        self.add(skill, origin)
-        if skill.description:
-            self.descriptions[skill.name.casefold()] = skill.description
+    def add_skills(self, skills: Sequence[Skill], origin: Hashable = None) -> None:
+        self.add((function for skill in skills for function in skill), origin)
+        self.descriptions.update({skill.name.casefold(): skill.description for skill in skills if skill.description})
 
     def remove(self, functions: Iterable[Function]) -> None:
         for function in functions:
@@ -135,6 +138,16 @@ class Registry:
             for function in [each] if isinstance(each, Function) else each:
                 selected[function.qualified_name.casefold()] = function
         return list(selected.values())
+
+
+class FunctionList(list[Function]):
+    """The registered functions. `in` also takes a name."""
+
+    def __contains__(self, wanted: object) -> bool:
+        return any(each is wanted or each.qualified_name.casefold() == str(wanted).casefold() for each in self)
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self)) or "No functions are registered."
 
 
 Selection = str | Function | Iterable[str | Function | Skill]

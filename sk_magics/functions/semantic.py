@@ -8,10 +8,10 @@ from typing import Any, Self
 from sk_magics.base import bridge
 from sk_magics.base.errors import ArgumentError, TemplateError, suggest, warn
 from sk_magics.base.text import clip
-from sk_magics.functions.function import Function, Invocation, running_functions
+from sk_magics.functions.function import Caller, Function, Invocation, running_functions
 from sk_magics.functions.host import Host
 from sk_magics.functions.parameter import Parameter
-from sk_magics.functions.template import Template
+from sk_magics.functions.template import KernelTemplate, Template
 from sk_magics.functions.typed import ResultType, ask_until_valid
 from sk_magics.models import settings as model_settings
 from sk_magics.models.reply import Message, Reply, Request
@@ -93,18 +93,6 @@ class SemanticFunction(Function):
         offered = self.host.registry if self.tools.names is None else self.host.registry.select(self.tools.names)
         return [each for each in offered if each.qualified_name not in (self.qualified_name, *running_functions())]
 
-    @property
-    def has_effects(self) -> bool:
-        pending, seen = list(self.callees()), set[Function]()
-        while pending and not self.parallel:
-            if (callee := pending.pop()) not in seen:
-                seen.add(callee)
-                if isinstance(callee, SemanticFunction):
-                    pending += callee.callees()
-                elif callee.has_effects:
-                    return True
-        return False
-
     def identity(self) -> Any:
         return [self.qualified_name, self.template.source, self.settings]
 
@@ -144,12 +132,11 @@ class SemanticFunction(Function):
             return f"[the result of {callee.qualified_name}]"
 
         values = {**self.parameters.checked(self.qualified_name, arguments), **self.fixed}
-        preview[:], preview.inserted = self._with_system(
-            await self.template.render(values, self.host.registry, self.skill, call)
-        )
+        preview[:], preview.inserted = await self._prompt(values, call)
         return preview
 
-    def _with_system(self, prompt: Prompt) -> Prompt:
+    async def _prompt(self, values: Mapping[str, Any], call: Caller) -> Prompt:
+        prompt = await self.template.render(values, self.host.registry, self.skill, call)
         if not self.system:
             return prompt
         inserted = [each._replace(message=each.message + 1) for each in prompt.inserted]
@@ -159,9 +146,12 @@ class SemanticFunction(Function):
         typed = {"response_format": self._result_type.response_format} if self._result_type else {}
         return {**self.settings, **settings, **typed, "messages": messages}
 
+    async def rehearse(self, values: dict[str, Any], call: Caller) -> Request:
+        return self.request((await self._prompt(values, call)).messages, {})
+
     async def run(self, values: dict[str, Any], invocation: Invocation) -> Any:
         gateway, tools = self.host.gateway, self._offered()
-        prompt = self._with_system(await self.template.render(values, self.host.registry, self.skill, _invoke))
+        prompt = await self._prompt(values, _invoke)
         if not prompt.messages:
             raise TemplateError(f"The prompt of {self.qualified_name} came out empty.")
         if invocation.on_settled and not tools:
@@ -187,11 +177,29 @@ def _invoke(callee: Function, arguments: dict[str, Any]) -> Awaitable[Any]:
     return callee.invoke(arguments)
 
 
-def declare(used: Sequence[Parameter], descriptions: Mapping[str, str], defaults: Mapping[str, Any]) -> list[Parameter]:
+def from_prompt(
+    host: Host,
+    prompt: str,
+    *,
+    parameters: Mapping[str, str],
+    defaults: Mapping[str, Any],
+    tools: Sequence[str] | None,
+    **options: Any,
+) -> SemanticFunction:
+    """A function from a prompt in our own language, with descriptions and defaults for its variables."""
+    offered = ToolUse([tools] if isinstance(tools, str) else list(tools)) if tools else None
+    function = SemanticFunction(host, KernelTemplate(prompt), tools=offered, **options)
+    return function.changed(declared=_declared(function.parameters, parameters, defaults))
+
+
+def _declared(
+    used: Sequence[Parameter], descriptions: Mapping[str, str], defaults: Mapping[str, Any]
+) -> list[Parameter]:
     """Some of a template's parameters, with the descriptions and defaults that the user gave them."""
     by_name = {each.name.casefold(): each for each in used}
     declared: dict[str, Parameter] = {}
-    for fact, values in (("description", descriptions), ("default", defaults)):
+    facts: dict[str, Mapping[str, Any]] = {"description": descriptions, "default": defaults}
+    for fact, values in facts.items():
         for name, value in values.items():
             if (key := name.casefold()) not in by_name:
                 raise ArgumentError(f"The prompt has no parameter {name!r} to take a {fact}.{suggest(name, by_name)}")

@@ -1,19 +1,16 @@
 """A prompt template bound to a kernel: which values it takes, and how it becomes messages."""
 
 import dataclasses
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol
 
 from sk_magics.base.errors import ArgumentError, UnknownNameError
 from sk_magics.base.text import to_text
-from sk_magics.functions.function import Function
+from sk_magics.functions.function import Caller, Function
 from sk_magics.functions.parameter import Parameter
 from sk_magics.functions.registry import Registry
 from sk_magics.templates.messages import Prompt, assemble, split_messages
 from sk_magics.templates.syntax import Block, FunctionCall, Quoted, Text, Variable, error_at, parse
-
-Caller: TypeAlias = Callable[[Function, dict[str, Any]], Awaitable[Any]]
-"""Makes the calls that a template holds, or stands in for them in a preview."""
 
 _TEXT = {"type": "string"}
 

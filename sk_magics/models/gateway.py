@@ -2,13 +2,16 @@
 
 import contextlib
 import dataclasses
+import functools
 from array import array
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
+import orjson
+
 from sk_magics.base.errors import AccessError, ArgumentError, ContextFullError
 from sk_magics.base.usage import Usage
-from sk_magics.base.wire import fingerprint
+from sk_magics.base.wire import encode, fingerprint
 from sk_magics.models import vectors
 from sk_magics.models.config import Config, Role
 from sk_magics.models.live import LiveModels
@@ -26,7 +29,9 @@ _BATCH_TEXTS, _BATCH_BYTES = 256, 280_000  # OpenAI takes 300,000 tokens a reque
 class _Lookup:
     """One request's place in the recording and in the journal, whichever are open."""
 
-    def __init__(self, recording: Recording | None, request: Request, *, is_sampled: bool, is_paid: bool) -> None:
+    def __init__(
+        self, recording: Recording | None, request: Request, row: str | None, *, is_sampled: bool, is_paid: bool
+    ) -> None:
         self._recording, self._request = recording, request
         self._journal = current_scope().journal if is_paid else None
         self._recorded: Slot | None = None
@@ -34,7 +39,6 @@ class _Lookup:
         self.key = fingerprint(request) if recording or self._journal else ""
         self.found: dict[str, Any] | None = None
         self.source = "live"
-        row = current_scope().row
         if recording:
             self._recorded = recording.claim(self.key, row) if is_sampled else recording.claim_only_sample(self.key)
             if found := self._recorded.reply:
@@ -104,35 +108,53 @@ class Gateway:
         request = {name: value for name, value in merged.items() if value is not None} | {"model": model}
         with Span(self.traces, "model", model) as span:
             span.set_request(request)
-            lookup = _Lookup(self.recording, request, is_sampled=True, is_paid=True)
-            span.details.update(details or (), source=lookup.source)
-            if lookup.found is None:
-                try:
-                    reply = await self.live.complete(self.config, request, on_text, span)
-                except ContextFullError:
-                    if recovers_from_overflow:
-                        lookup.save(lambda: {"context_full": True})
-                    raise
-                lookup.save(reply.to_json)
-                self.live.spending.check_measured(self.config)
-            elif "context_full" in lookup.found:
-                raise ContextFullError(f"The request is longer than the context of {model}.")
+            span.details.update(details or ())
+            scope = current_scope()
+            twins = scope.twins if request.get("temperature") == 0 else None
+            answer = functools.partial(self._answer, request, on_text, span, recovers_from_overflow)
+            if twins is None:
+                reply = await answer(scope.row)
             else:
-                reply = Reply.from_json(lookup.found)
-                span.add_usage(reply.usage)
-                if on_text and reply.text:
-                    on_text(reply.text)
-            reply.key = lookup.key
+                async with twins.locks[key := fingerprint(request)]:
+                    if key not in twins.replies:
+                        reply = await answer(twins.row)
+                        twins.replies[key] = encode(reply.to_json())
+                    else:
+                        reply, span.details["source"] = Reply.from_json(orjson.loads(twins.replies[key])), "shared"
             span.set_output(reply.message)
             for warning in reply.warnings:
                 span.warn(warning)
             return reply
 
+    async def _answer(
+        self, request: Request, on_text: OnText | None, span: Span, records_overflow: bool, row: str | None
+    ) -> Reply:
+        lookup = _Lookup(self.recording, request, row, is_sampled=True, is_paid=True)
+        span.details["source"] = lookup.source
+        if lookup.found is None:
+            try:
+                reply = await self.live.complete(self.config, request, on_text, span)
+            except ContextFullError:
+                if records_overflow:
+                    lookup.save(lambda: {"context_full": True})
+                raise
+            lookup.save(reply.to_json)
+            self.live.spending.check_measured(self.config)
+        elif "context_full" in lookup.found:
+            raise ContextFullError(f"The request is longer than the context of {request['model']}.")
+        else:
+            reply = Reply.from_json(lookup.found)
+            span.add_usage(reply.usage)
+            if on_text and reply.text:
+                on_text(reply.text)
+        reply.stored_as = lookup.key, row
+        return reply
+
     def disown(self, replies: Sequence[Reply]) -> None:
         """Say that these replies were of no use, so that a resumed map asks again."""
         if journal := current_scope().journal:
             for reply in replies:
-                journal.disown(reply.key, current_scope().row)
+                journal.disown(*reply.stored_as)
 
     async def embed(
         self, texts: Sequence[str], model: str | None = None, on_batch: Callable[[int], None] | None = None
@@ -143,7 +165,9 @@ class Gateway:
         model = self._chosen_model("embedding", model)
         with Span(self.traces, "embedding", model, {"texts": texts}) as span:
             lookups = {
-                text: _Lookup(self.recording, {"model": model, "input": text}, is_sampled=False, is_paid=True)
+                text: _Lookup(
+                    self.recording, {"model": model, "input": text}, current_scope().row, is_sampled=False, is_paid=True
+                )
                 for text in dict.fromkeys(texts)
             }
             stored = {text: lookup.found for text, lookup in lookups.items() if lookup.found}
@@ -168,7 +192,7 @@ class Gateway:
         self, request: dict[str, Any], produce: Callable[[], Awaitable[Any]], span: Span | None = None
     ) -> Any:
         """A JSON value that is replayed like a model's reply, such as the time or a web page. Never journalled."""
-        lookup = _Lookup(self.recording, request, is_sampled=True, is_paid=False)
+        lookup = _Lookup(self.recording, request, current_scope().row, is_sampled=True, is_paid=False)
         if span:
             span.details["source"] = lookup.source
         if lookup.found is not None:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import random
+import time
 from array import array
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -159,7 +160,9 @@ class LiveModels:
         try:
             await self.spending.admit(config, route.model, route.endpoint.url)
             try:
+                started = time.perf_counter()
                 result, usage = await attempt()
+                usage.seconds = round(time.perf_counter() - started, 3)
                 usage.cost = spending.cost(
                     config, route.model, route.endpoint.url, usage.input_tokens, usage.output_tokens
                 )

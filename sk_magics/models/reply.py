@@ -24,7 +24,7 @@ class Reply:
     finish: str
     usage: Usage
     warnings: list[str] = field(default_factory=list)
-    key: str = ""  # the request's fingerprint, where the reply is stored
+    stored_as: tuple[str, str | None] = ("", None)  # the request's fingerprint, and the map row that asked
 
     def to_json(self) -> dict[str, Any]:
         stored = {"message": self.message, "finish": self.finish, "usage": self.usage.to_json()}

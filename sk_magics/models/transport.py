@@ -66,7 +66,7 @@ def _send(
             headers = {"api-key": key, "Authorization": openai.omit}
     timeout = httpx2.Timeout(patience, connect=min(patience, _CONNECT_SECONDS), pool=None)
     # Encoded bytes and a whole URL skip most of the SDK's work per request.
-    return client.post(  # type: ignore[no-any-return]
+    return client.post(
         endpoint.url + path, content=encode(body), options={"headers": headers, "timeout": timeout}, **options
     )
 

@@ -1,12 +1,9 @@
 """What a planner may know of an input: its name, type and shape, and never its contents."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
 from sk_magics.base.text import describe
-
-VARIABLE = re.compile(r"\{\{\s*+\$(\w++)\s*+\}\}")
 
 
 @dataclass(frozen=True)

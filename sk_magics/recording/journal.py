@@ -13,7 +13,8 @@ class Journal:
     """Holds replies by request and row, but not the requests themselves. Only its owner can read it."""
 
     def __init__(self, name: str) -> None:
-        self._store = Store(cache_dir() / "journals" / f"{name}.jsonl", "journal", is_private=True)
+        self.path = cache_dir() / "journals" / f"{name}.jsonl"
+        self._store = Store(self.path, "journal", is_private=True)
         self._unused: dict[tuple[str, str | None], list[bytes]] = {}
         for entry, line in self._store.read():
             self._unused.setdefault((entry["key"], entry.get("row")), []).append(line)
@@ -39,5 +40,5 @@ class Journal:
             is_finished = finished_rows is not None and finished_rows(entry["row"])
             return not is_finished and (entry["key"], entry["row"]) not in self._unusable
 
-        if (finished_rows or self._unusable) and self._store.path.exists():
+        if (finished_rows or self._unusable) and self.path.exists():
             self._store.rewrite(lambda lines: (line for entry, line in lines if is_needed(entry)), remove_if_empty=True)

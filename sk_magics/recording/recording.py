@@ -46,6 +46,8 @@ class Recording:
     file when the recording is closed with no request left unanswered.
     """
 
+    path: Path
+
     def __init__(self, path: Path, mode: Mode) -> None:
         for other in [each for each in _started_afresh if each.path == path]:
             other.close()
@@ -104,6 +106,10 @@ class Recording:
         else:
             self._unanswered.add(slot)
         return slot
+
+    def is_reusable_for(self, path: Path | None, mode: Mode) -> bool:
+        """Whether opening `path` again is only a cell being re-run, after which other cells must keep their samples."""
+        return (path, mode) == (self.path, self.mode) and mode != "record" and self._store.is_as_we_left_it()
 
     def rewind(self) -> None:
         """Count the running cell's samples from the start again."""

@@ -27,12 +27,16 @@ class Store:
         self._header = orjson.dumps({"format": f"sk_magics {kind}", "version": VERSION})
         self._lock_path = cache_dir() / "store.lock"  # not beside the file, where it would litter a repository
         self._has_folders = False
+        self._size = 0
+
+    def is_as_we_left_it(self) -> bool:
+        return self._size == (self.path.stat().st_size if self.path.exists() else 0)
 
     def read(self) -> Lines:
         """Each entry with its line. A line that a crash cut short is passed over."""
         try:
             with self.path.open("rb") as file:
-                has_header = False
+                has_header, self._size = False, os.fstat(file.fileno()).st_size
                 for number, raw in enumerate(file, 1):
                     line = raw.removeprefix(codecs.BOM_UTF8).strip()
                     if not line or (entry := self._parse(line, number, has_header)) is None:
@@ -76,6 +80,7 @@ class Store:
                     line = b"\n" + line if file.tell() > len(self._header) else b"\n%b\n%b" % (self._header, line)
             if file.write(line + b"\n") <= len(line):
                 raise OSError(0, "the disk is full")
+            self._size += len(line) + 1
 
     def rewrite(self, select: Callable[[Lines], Iterable[bytes]], *, remove_if_empty: bool = False) -> None:
         """Replace the entries by those that `select` makes of them, with no append lost in between."""

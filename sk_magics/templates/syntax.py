@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 from sk_magics.base.errors import TemplateError
 
 MAX_TEMPLATE_CHARACTERS = 5_000_000
+VARIABLE = re.compile(r"\{\{\s*+\$(\w++)\s*+\}\}")  # all of the language that goals and chat messages have
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _IN_BLOCK = re.compile(rf"""(?P<open>\{{\{{++)|(?P<close>\}}\}})|{_QUOTED}|(?P<unclosed>['"])""", re.DOTALL)

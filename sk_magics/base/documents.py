@@ -1,0 +1,24 @@
+"""Reading the JSON files that we save, each of which names its format and version."""
+
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from sk_magics.base.errors import SkError
+
+
+def read_document(path: Path, kind: str, version: int) -> dict[str, Any]:
+    try:
+        document = orjson.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SkError(f"{path} cannot be read: {error.strerror}.") from None
+    except ValueError as error:
+        raise SkError(f"{path} is not JSON in UTF-8: {error}.") from None
+    if not isinstance(document, dict) or document.get("format") != kind:
+        raise SkError(f"{path} is not an {kind} file.")
+    if document.get("version") != version:
+        raise SkError(
+            f"{path} has format version {document.get('version')}, and this release reads {version}. Upgrade sk_magics."
+        )
+    return document

@@ -1,0 +1,1 @@
+"""Running a function over many rows, and comparing functions on the same rows."""
