@@ -122,6 +122,7 @@ class Gateway:
                     else:
                         reply, span.details["source"] = Reply.from_json(orjson.loads(twins.replies[key])), "shared"
             span.set_output(reply.message)
+            span.details["finish"] = reply.finish
             for warning in reply.warnings:
                 span.warn(warning)
             return reply
