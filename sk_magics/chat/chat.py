@@ -184,10 +184,9 @@ async def converse(host: Host, request: Request, tools: Sequence[Function], on_t
     """The loop for a prompt function that offers tools. It must end in an answer, since it cannot pause."""
     span, settings = current_span(), dict(request)
     assert span
-    transcript = list(settings.pop("messages"))
-    loop = Loop(
-        host.gateway, span, transcript, Window(None, MAX_RESULT_CHARACTERS), Toolbox(tools), settings, on_text=on_text
-    )
+    transcript, max_turns = list(settings.pop("messages")), settings.pop("max_turns", Loop.max_turns)
+    window = Window(None, MAX_RESULT_CHARACTERS)
+    loop = Loop(host.gateway, span, transcript, window, Toolbox(tools), settings, max_turns, on_text=on_text)
     if await loop.run() == "answer" and loop.reply:
         return loop.reply
     if loop.turn and loop.turn.waiting:

@@ -161,7 +161,8 @@ class SemanticFunction(Function):
         def ask(messages: list[Message]) -> Awaitable[Reply]:
             request = self.request(messages, invocation.settings)
             if self.tools and tools:
-                return self.host._converse({**request, "tool_choice": self.tools.choice}, tools, on_text)
+                limit = {} if self.tools.max_rounds is None else {"max_turns": self.tools.max_rounds + 1}
+                return self.host._converse({**request, "tool_choice": self.tools.choice, **limit}, tools, on_text)
             return gateway.complete(request, on_text, details={"inserted": prompt.inserted})
 
         if self._result_type:
