@@ -10,6 +10,7 @@ from sk_magics.functions.function import Function, Invocation
 from sk_magics.functions.order import Line, Place, fanning_out
 from sk_magics.planning import arguments
 from sk_magics.planning.step import State, Step
+from sk_magics.tracing.span import current_span
 
 
 class Runner:
@@ -30,6 +31,9 @@ class Runner:
             await bridge.together(
                 *(self._when_ready(step, line.join(self._functions[step].keeps_order)) for step in steps)
             )
+        if span := current_span():  # steps start in an order that depends on timing, and a saved trace must not
+            places = {step.span: at for at, step in enumerate(steps)}
+            span.children.sort(key=lambda child: places.get(child, len(steps)))
 
     async def _when_ready(self, step: Step, place: Place) -> None:
         for name in step.needs:

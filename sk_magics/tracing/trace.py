@@ -4,9 +4,10 @@ import time
 from collections.abc import Callable, Sequence
 from typing import overload
 
-from sk_magics.base.text import count, preview
+from sk_magics.base.text import count
 from sk_magics.base.usage import Usage
 from sk_magics.tracing.span import MAX_CHARACTERS, Span
+from sk_magics.tracing.viewing import gist
 
 MAX_TRACES = 200
 _MAX_LINES = 60
@@ -33,13 +34,19 @@ class Trace:
         """How many spans did not fit in memory. Their usage still counts."""
         return self.root.tree.left_out
 
+    @property
+    def first_error(self) -> Span | None:
+        """The span where the first failure began, rather than one that it passed through."""
+        failed = next((span for _, span in self.root.walk() if span.error), None)
+        while failed and (cause := next((child for child in failed.children if child.error), None)):
+            failed = cause
+        return failed
+
     def __repr__(self) -> str:
         spans = list(self.root.walk())
         lines = [f"Trace of {self.root.name}: {self.usage}"]
         for depth, span in spans[:_MAX_LINES]:
-            shown = span.output.get("content") or span.output if span.kind == "model" and span.output else span.output
-            outcome = f"✗ {span.error.splitlines()[0][:200]}" if span.error else f"→ {preview(shown)}"
-            lines.append(f"{'  ' * (depth + 1)}{span.kind} {span.name} {outcome}")
+            lines.append(f"{'  ' * (depth + 1)}{span.kind} {span.name} {'✗' if span.error else '→'} {gist(span)}")
         if more := max(len(spans) - _MAX_LINES, 0) + self.left_out:
             lines.append(f"  … and {count(more, 'more span')}")
         return "\n".join(lines)
