@@ -57,7 +57,8 @@ class Files:
             )
 
     def _refusal(self, place: Path) -> str | None:
-        if not place.is_relative_to(self._root):
+        # After links in a circle, `resolve` gives up and leaves the rest of a path as it is.
+        if not place.is_relative_to(self._root) or any(each.is_symlink() for each in (place, *place.parents)):
             return "is outside the folder"
         return "is hidden" if any(part.startswith(".") for part in place.relative_to(self._root).parts) else None
 

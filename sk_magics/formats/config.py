@@ -1,10 +1,12 @@
 """From a `config.json` or a prompt's YAML to a function."""
 
 import dataclasses
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sk_magics.base.errors import suggest, warn
+from sk_magics.base.errors import TemplateError, suggest, warn
 from sk_magics.formats.documents import Fields, parse_json, parse_yaml, read_text, reading
 from sk_magics.formats.execution import read_execution
 from sk_magics.formats.languages import template_class
@@ -21,6 +23,7 @@ EXTENSION_KEY, EXTENSION_VERSION = "sk_magics", 1
 
 _PROMPT_KEYS = ("template", "template_format", "input_variables", "execution_settings")
 _KNOWN_KEYS = (*_PROMPT_KEYS, "description", "output_variable", "completion")
+_TEMPLATE_BLOCK = re.compile(r"^template: *\|.*\n(?P<first>\n*+)(?P<indent> *)", re.MULTILINE | re.IGNORECASE)
 
 
 class Loaded(NamedTuple):
@@ -54,18 +57,29 @@ def load_yaml(host: Host, skill: str, path: Path) -> Loaded | None:
         if (source := fields.take("template", kind=str)) is None:
             raise ValueError("It has no template.")
         language = template_class(fields.take("template_format", kind=str))
-        with reading(f"{path}, in its template"):
+        try:
             template = _template(language, source)
+        except TemplateError as error:
+            raise ValueError(_placed_in_file(str(error), text)) from None
         return _function(
             host, skill, fields.take("name", kind=str) or path.stem, template, fields, _extension(fields), path
         )
 
 
-def _template(language: Any, source: str) -> Template:
+def _placed_in_file(problem: str, yaml: str) -> str:
+    """Count a template's lines from the top of its file, where they are the file's own lines."""
+    block, place = _TEMPLATE_BLOCK.search(yaml), re.match(r"Line (\d+)(?:, column (\d+))?", problem)
+    if not block or not place:
+        return f"In its template: {problem}"
+    line = int(place[1]) + yaml.count("\n", 0, block.start("first"))
+    column = f", column {int(place[2]) + len(block['indent'])}" if place[2] else ""
+    return f"Line {line}{column}{problem[place.end() :]}"
+
+
+def _template(language: Callable[[str], Template], source: str) -> Template:
     if not source.strip():
         raise ValueError("The prompt is empty.")
-    template: Template = language(source)
-    return template
+    return language(source)
 
 
 def _extension(config: Fields) -> Fields:
@@ -94,7 +108,7 @@ def _function(host: Host, skill: str, name: str, template: Template, config: Fie
         skill=skill,
         description=config.take("description", kind=str, default=""),
         returns=returns,
-        settings=execution.settings,
+        settings=dict.fromkeys(own.texts("unsent") or ()) | execution.settings,
         declared=declared,
         system=execution.system,
         tools=execution.tools,

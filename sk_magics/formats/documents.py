@@ -84,7 +84,8 @@ def parse_yaml(text: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"Line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
-        raise ValueError(f"{place}this is not YAML: {error.problem}.") from None
+        hint = " A text that begins with {{ needs quotes." if "unhashable" in str(error.problem) else ""
+        raise ValueError(f"{place}this is not YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, LookupError, AttributeError) as error:  # the last two come from a bad `!!tag`
         raise ValueError(f"This is not YAML: {' '.join(str(error).split())}") from None
 

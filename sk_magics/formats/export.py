@@ -99,6 +99,7 @@ def _config(function: SemanticFunction, skill: Skill) -> dict[str, Any]:
         skill_description=skill.description,
         json_defaults=[each.name for each in parameters if _needs_json(each)],
         suppressed=list(function.fixed),
+        unsent=[name for name, value in function.settings.items() if value is None],
         confirm=function.confirm,
         parallel=function.parallel,
         verbatim="\r" in source or source.startswith("\ufeff"),
@@ -157,7 +158,8 @@ def _variable(parameter: Parameter) -> dict[str, Any]:
 
 
 def _settings(function: SemanticFunction) -> dict[str, Any]:
-    settings = {name: value for name, value in function.request([], {}).items() if name != "messages"}
+    request = function.request([], {})
+    settings = {name: value for name, value in request.items() if name != "messages" and value is not None}
     if settings.get("stop"):
         settings["stop_sequences"] = settings["stop"]  # Python reads the first name, and .NET the second
     if function.system:

@@ -12,6 +12,7 @@ from sk_magics.base.errors import SkError, suggest, warn
 from sk_magics.base.paths import PathLike
 from sk_magics.formats.config import CONFIG_FILE, PROMPT_FILE, Loaded, load_folder, load_yaml
 from sk_magics.formats.documents import FileError, reading
+from sk_magics.formats.notebooks import load_notebook
 from sk_magics.functions.discovery import Discovery
 from sk_magics.functions.function import Function
 from sk_magics.functions.host import Host
@@ -31,8 +32,6 @@ def load_skills(host: Host, path: PathLike, *, skill: str | None = None, run_pyt
     with reading(os.fspath(path)):
         place = _located(Path(path).expanduser())
         if place.suffix.lower() == ".ipynb" and not place.is_dir():
-            from sk_magics.formats.notebooks import load_notebook
-
             skills = load_notebook(host, place, skill and checked_name(skill, "skill"))
         else:
             skills = _Importer(host, skill and checked_name(skill, "skill"), run_python).load(place)

@@ -1,6 +1,7 @@
 """Reading another notebook's `%%skfunction` cells, without running it."""
 
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +24,14 @@ def load_notebook(host: Host, path: Path, skill: str | None) -> list[Skill]:
     """As when the notebook is run, a later cell replaces an earlier one that defines the same name."""
     functions: dict[str, Function] = {}
     skipped = {}
+    # The other notebook's classes do not exist here, so --returns may name those of the notebook that imports.
+    classes = {name: each for name, each in vars(sys.modules["__main__"]).items() if issubclass(type(each), type)}
     for number, cell in enumerate(_cells(path), 1):
         if cell.get("cell_type") != "code" or not (magic := _FUNCTION_CELL.fullmatch(cell.get("source", ""))):
             continue
         body = re.sub(rf"(?m)^{magic['indent']}", "", magic["body"] or "")  # IPython does the same
         try:
-            function = function_from_cell(host, (magic["line"] or "").strip(), body, {})
+            function = function_from_cell(host, (magic["line"] or "").strip(), body, classes)
         except SkError as error:
             skipped[f"cell {number}"] = f"{path}, cell {number}: {error}"
             continue

@@ -2,21 +2,22 @@
 
 import functools
 import io
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO
 
 import liquid
+from liquid.ast import Node
 from liquid.builtin import content, output
+from liquid.builtin.expressions import BooleanExpression, FilteredExpression, Path, RangeLiteral
+from liquid.builtin.expressions.logical import LogicalAndExpression, LogicalOrExpression
 from liquid.builtin.tags.echo_tag import EchoTag
 from liquid.exceptions import LiquidError
+from liquid.expression import Expression
 
 from sk_magics.base.errors import TemplateError
 from sk_magics.formats.languages.rendering import LibraryTemplate, Rendered, Run, current_run
 
 MAX_LOOP_TURNS = 1_000_000
-
-_ASKED_ABOUT = re.compile(r"\b(?:if|elsif|unless|and|or)\s+([\w-]+)\s*(?:-?%\}|and\b|or\b)|([\w-]+)\s*\|\s*default\b")
 
 
 class _OwnText(content.ContentNode):
@@ -29,6 +30,20 @@ class _Shown(output.OutputNode):
         value = self.expression.evaluate(context)
         value = str(value) if isinstance(value, liquid.Undefined) else value  # which raises
         return buffer.write(current_run().shown(value, str(self.expression)))
+
+
+class _CountedRange(RangeLiteral):
+    __slots__ = ()
+
+    def evaluate(self, context: liquid.RenderContext) -> range:
+        numbers: range = current_run().budget.built(super().evaluate(context))
+        return numbers
+
+
+class _Context(liquid.RenderContext):
+    def get(self, *arguments: Any, **named: Any) -> object:
+        current_run().budget.step()
+        return super().get(*arguments, **named)
 
 
 class _Outputs(io.StringIO):
@@ -71,6 +86,23 @@ class _Environment(liquid.Environment):
         self.filters = {name: _counted(name, each) for name, each in self.filters.items()}
 
 
+def _expressions(nodes: Iterable[Node], context: liquid.RenderContext) -> Iterator[Expression]:
+    for node in nodes:
+        pending = list(node.expressions())
+        while pending:
+            yield (expression := pending.pop())
+            pending += expression.children()
+        yield from _expressions(node.children(context, include_partials=False), context)
+
+
+def _asked_about(expression: Expression) -> Iterable[Expression]:
+    """The parts of an expression whose absence the template deals with."""
+    if isinstance(expression, FilteredExpression):
+        return [expression.left] if expression.filters and expression.filters[0].name == "default" else []
+    is_condition = isinstance(expression, BooleanExpression | LogicalAndExpression | LogicalOrExpression)
+    return expression.children() if is_condition else []
+
+
 _ENVIRONMENT = _Environment()
 
 
@@ -83,12 +115,15 @@ class LiquidTemplate(LibraryTemplate):
             self.variables = dict.fromkeys(self._parsed.global_variables(include_partials=False))
         except LiquidError as error:
             raise self._error(error) from None
-        self.tested = {tested or defaulted for tested, defaulted in _ASKED_ABOUT.findall(self.source)}
+        for expression in _expressions(self._parsed.nodes, liquid.RenderContext(self._parsed)):
+            self.tested.update(str(each) for each in _asked_about(expression) if isinstance(each, Path))
+            if isinstance(expression, RangeLiteral):
+                expression.__class__ = _CountedRange  # the parser has no hook for expressions
 
     def output(self, data: dict[str, Any], run: Run) -> Rendered:
         outputs = _Outputs()
         try:
-            self._parsed.render_with_context(liquid.RenderContext(self._parsed, globals=data), outputs)
+            self._parsed.render_with_context(_Context(self._parsed, globals=data), outputs)
         except LiquidError as error:
             raise self._error(error) from None
         return run.joined(outputs.written)

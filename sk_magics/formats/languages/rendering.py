@@ -13,11 +13,11 @@ from typing import Any, NamedTuple, Self
 from sk_magics.base.errors import SkError, TemplateError, suggest
 from sk_magics.base.text import clip, plain, preview, to_text
 from sk_magics.formats.languages.budget import Budget
-from sk_magics.functions.function import Function
+from sk_magics.functions.function import Caller, Function
 from sk_magics.functions.names import loose
 from sk_magics.functions.parameter import REQUIRED, Parameter
 from sk_magics.functions.registry import Registry
-from sk_magics.functions.template import Caller, text_parameter
+from sk_magics.functions.template import text_parameter
 from sk_magics.templates.messages import Prompt, assemble, split_messages
 from sk_magics.templates.syntax import Text
 
