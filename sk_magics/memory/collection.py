@@ -106,6 +106,10 @@ class Collection:
             raise ArgumentError("where= is empty, so it would match every text. To remove them all, use clear().")
         return self._store.remove(bridge.block(self._contents.keys_matching(where)))
 
+    def remove_origin(self, origin: str) -> None:
+        """Remove what `save_many` saved under this origin, unless it was also saved in another way."""
+        self._store.keep_only(origin, ())
+
     def clear(self) -> int:
         """Remove every text, and return how many there were."""
         return self._store.remove([record.key for record in self])

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, TypeAlias
 from urllib.parse import parse_qsl, urlsplit
 
@@ -26,7 +26,8 @@ class Address:
     def __init__(
         self, location: Location, env: Mapping[str, str] | None, headers: Mapping[str, str] | None, cwd: PathLike | None
     ) -> None:
-        self.env, self.headers, self.cwd = _texts(env, "env"), _texts(headers, "headers"), cwd
+        self.env, self.headers = _texts(env, "env"), _texts(headers, "headers")
+        self.cwd = Path(cwd).expanduser() if cwd else None
         is_url = isinstance(location, str) and location.strip().lower().startswith(("http://", "https://"))
         self.url = str(location).strip() if is_url else ""
         try:
@@ -38,6 +39,8 @@ class Address:
             raise ArgumentError('Give an MCP server as a URL, or as a command such as ["python", "server.py"].')
         if (self.env or cwd) if is_url else self.headers:
             raise ArgumentError("env= and cwd= are for a command, and headers= is for a URL.")
+        if self.cwd and not self.cwd.is_dir():
+            raise ArgumentError(f"cwd= names {self.cwd}, which is not a folder.")
         options = [
             (flag, value) for flag, value in zip(self.command, self.command[1:], strict=False) if flag[:1] == "-"
         ]

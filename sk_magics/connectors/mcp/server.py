@@ -124,9 +124,9 @@ class Server:
         # On Windows the SDK ties the process to ours. It passes on only a few harmless variables, and so no API key.
         guard = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py")), str(os.getpid())]
         program, *words = [*(guard if os.name == "posix" else []), *self.address.command]
-        cwd = Path(self.address.cwd).expanduser() if self.address.cwd else None
         self._log = log = tempfile.TemporaryFile("a+")  # noqa: SIM115 (a notebook's stderr is no real file)
-        return stdio_client(StdioServerParameters(command=program, args=words, env=self.address.env, cwd=cwd), log)
+        process = StdioServerParameters(command=program, args=words, env=self.address.env, cwd=self.address.cwd)
+        return stdio_client(process, log)
 
     async def _http(self, stack: contextlib.AsyncExitStack) -> Any:
         import httpx2
