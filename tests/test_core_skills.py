@@ -132,7 +132,7 @@ def test_files_are_read_only_unless_writing_is_allowed(shell, kernel, data):
 def test_a_template_cannot_write_without_approval(kernel, data):
     kernel.add(pickle.loads(pickle.dumps(Files("data", writable=True))))
     kernel.approve = lambda call: False
-    with pytest.raises(sk.SkError, match="files.write|Files.write"):
+    with pytest.raises(sk.SkError, match=r"Files\.write"):
         kernel.function("{{files.write 'c.txt' content='x'}}")()
     assert not (data / "c.txt").exists()
 

@@ -147,6 +147,6 @@ def test_a_failed_export_is_undone(kernel, tmp_path):
     before = files(tmp_path / "out")
     for name in "abc":
         kernel.function("new", name, "writer")
-    with pytest.raises(sk.SkError, match="skprompt.txt"):
+    with pytest.raises(sk.SkError, match=r"skprompt\.txt"):
         kernel.export_skill("writer", "out", overwrite=True)
     assert files(tmp_path / "out") == before

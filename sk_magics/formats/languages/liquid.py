@@ -8,8 +8,9 @@ from typing import Any, TextIO
 import liquid
 from liquid.ast import Node
 from liquid.builtin import content, output
-from liquid.builtin.expressions import BooleanExpression, FilteredExpression, Path, RangeLiteral
+from liquid.builtin.expressions import BooleanExpression, FilteredExpression, Path
 from liquid.builtin.expressions.logical import LogicalAndExpression, LogicalOrExpression
+from liquid.builtin.expressions.primitive import RangeLiteral
 from liquid.builtin.tags.echo_tag import EchoTag
 from liquid.exceptions import LiquidError
 from liquid.expression import Expression
