@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from sk_magics.functions.run import Run
     from sk_magics.kernel import Kernel, get_kernel
     from sk_magics.memory.records import Hit
+    from sk_magics.notebook.display import show
     from sk_magics.planning.errors import PlanError
     from sk_magics.planning.plan import Plan
     from sk_magics.tracing.trace import Trace
@@ -51,6 +52,7 @@ _MODULES = {
     "functions.run": "Run",
     "kernel": "Kernel get_kernel",
     "memory.records": "Hit",
+    "notebook.display": "show",
     "planning.errors": "PlanError",
     "planning.plan": "Plan",
     "tracing.trace": "Trace",
@@ -61,7 +63,7 @@ __all__ = [
     "ApprovalError", "ArgumentError", "Chat", "Function", "Hit", "Kernel", "LimitError", "MapError", "McpError",
     "MetadataProvider", "ModelError", "Plan", "PlanError", "RecordingError", "ReplyError", "Run", "SkError",
     "SkWarning", "SummarizingReducer", "TemplateError", "TokenBudgetReducer", "ToolTurnReducer", "Trace", "Usage",
-    "compare", "get_kernel", "mark", "to_text",
+    "compare", "get_kernel", "mark", "show", "to_text",
 ]  # fmt: skip
 
 

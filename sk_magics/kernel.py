@@ -175,7 +175,7 @@ class Kernel:
             thing = thing.as_function(name or "plan", skill)
         skills = options.applied(Discovery(self, only, exclude).skills(thing, skill, name))
         self._register(skills, origin_of(thing, skills[0].name, name))
-        if is_single_function(thing):
+        if is_single_function(thing, name):
             return next(iter(skills[0]), thing)
         return thing if issubclass(type(thing), type) else skills[0]
 

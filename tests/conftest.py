@@ -1,11 +1,15 @@
 import os
 
 import pytest
+from hypothesis import settings
 from IPython.core.interactiveshell import InteractiveShell
 from scripted_server import ScriptedServer
 from traitlets.config import Config
 
 import sk_magics as sk
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from sk_magics.base.errors import SkError
+from sk_magics.base.errors import SkError, users_frames
 
 T = TypeVar("T")
 Work: TypeAlias = Coroutine[Any, Any, T]
@@ -105,7 +105,7 @@ class _Call(Generic[T]):
 
     def result(self) -> T:
         if self.error is not None:
-            raise self.error
+            raise self.error.with_traceback(users_frames(self.error))
         return self.value
 
     def serve(self, work: Work[T]) -> Iterator[str]:

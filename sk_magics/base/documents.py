@@ -10,15 +10,23 @@ from sk_magics.base.errors import SkError
 
 def read_document(path: Path, kind: str, version: int) -> dict[str, Any]:
     try:
-        document = orjson.loads(path.read_text(encoding="utf-8-sig"))
+        return parse_document(path.read_text(encoding="utf-8-sig"), kind, version, str(path))
     except OSError as error:
         raise SkError(f"{path} cannot be read: {error.strerror}.") from None
     except ValueError as error:
         raise SkError(f"{path} is not JSON in UTF-8: {error}.") from None
+
+
+def parse_document(text: str, kind: str, version: int, origin: str = "The text") -> dict[str, Any]:
+    try:
+        document = orjson.loads(text.removeprefix("\ufeff"))
+    except ValueError as error:
+        raise SkError(f"{origin} is not JSON in UTF-8: {error}.") from None
     if not isinstance(document, dict) or document.get("format") != kind:
-        raise SkError(f"{path} is not an {kind} file.")
+        raise SkError(f"{origin} is not an {kind} file.")
     if document.get("version") != version:
         raise SkError(
-            f"{path} has format version {document.get('version')}, and this release reads {version}. Upgrade sk_magics."
+            f"{origin} has format version {document.get('version')}, and this release reads {version}. "
+            "Upgrade sk_magics."
         )
     return document

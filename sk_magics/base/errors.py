@@ -4,7 +4,9 @@ import difflib
 import importlib
 import warnings
 from collections.abc import Iterable
-from types import ModuleType
+from types import ModuleType, TracebackType
+
+_CALLERS_OF_USER_CODE = ("sk_magics.base.bridge", "sk_magics.functions.native")
 
 
 class SkError(Exception):
@@ -75,6 +77,16 @@ def ends_everything(error: BaseException | None) -> bool:
 def explained(error: BaseException) -> str:
     """Our own messages speak for themselves. Any other needs its type."""
     return str(error) if isinstance(error, SkError) else f"{type(error).__name__}: {error}"
+
+
+def users_frames(error: BaseException) -> TracebackType | None:
+    """The traceback from where the user's own function was entered, or all of it if the error did not start there."""
+    frames = theirs = error.__traceback__
+    while frames:
+        if (module := frames.tb_frame.f_globals.get("__name__", "")).startswith("sk_magics."):
+            theirs = frames.tb_next if module in _CALLERS_OF_USER_CODE else error.__traceback__
+        frames = frames.tb_next
+    return theirs
 
 
 def warn(message: str) -> None:

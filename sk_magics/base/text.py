@@ -159,6 +159,8 @@ class Snapshots:
 
     @staticmethod
     def _opened(value: Any, depth: int) -> Any:
+        if value is None or (type(value) in (dict, list) and depth <= _MAX_SNAPSHOT_DEPTH):  # every reply is these
+            return value
         try:
             if isinstance(value, int) and value.bit_length() > 63:
                 return str(value)

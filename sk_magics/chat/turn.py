@@ -138,7 +138,8 @@ class Turn:
             if job.function.confirm and not job.is_approved:
                 try:
                     job.approve(await job.function.approved(job.arguments))
-                except UnattendedError:
+                except UnattendedError as error:
+                    error.note_pause()
                     self.waiting = job
                     return
             job.has_started = True

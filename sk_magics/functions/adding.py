@@ -44,7 +44,7 @@ class Options:
 
 def origin_of(thing: Any, skill: str, name: str | None) -> Hashable:
     """What stays the same when a function, class or module is defined anew, so that the new one replaces the old."""
-    if is_single_function(thing):
+    if is_single_function(thing, name):
         return (
             skill.casefold(),
             "function",

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias
 from sk_magics.base.bridge import ask_user_code
 from sk_magics.base.errors import ApprovalError, ArgumentError
 from sk_magics.base.text import to_text
+from sk_magics.tracing.span import current_span
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,16 @@ Approver: TypeAlias = Callable[[Call], Any] | Literal["pause"]
 
 
 class UnattendedError(ApprovalError):
-    """There is nobody to ask right now."""
+    """There is nobody to ask right now. `is_on_purpose` means that the approver is "pause"."""
 
-    def __init__(self, message: str, call: Call | None = None) -> None:
+    def __init__(self, message: str, is_on_purpose: bool = False) -> None:
         super().__init__(message)
-        self.call = call
+        self.is_on_purpose = is_on_purpose
+
+    def note_pause(self) -> None:
+        """A script that did not ask for pauses must not take one for a finished run."""
+        if not self.is_on_purpose and (span := current_span()):
+            span.warn(str(self))
 
 
 _approver: contextvars.ContextVar[Approver | None] = contextvars.ContextVar("sk_magics.approver", default=None)
@@ -65,11 +71,11 @@ def denial(call: Call, reason: str | None) -> ApprovalError:
     return ApprovalError(f"The user denied the call to {call.name}" + (f": {reason}" if reason else "."))
 
 
-def unattended(call: Call) -> UnattendedError:
+def unattended(call: Call, *, is_on_purpose: bool = False) -> UnattendedError:
     return UnattendedError(
         f"{call.name} needs approval and there is nobody to ask, so it did not run. "
         "Pass approve= to the chat or plan, or set kernel.approve.",
-        call,
+        is_on_purpose,
     )
 
 
@@ -91,7 +97,7 @@ async def approved_arguments(call: Call, fallback: Approver | None) -> dict[str,
     """The arguments that the call may run with. Raises ApprovalError if it may not run."""
     approver = _approver.get() or fallback or ask_at_keyboard
     if isinstance(approver, str):
-        raise unattended(call)
+        raise unattended(call, is_on_purpose=True)
     answer = await ask_user_code(approver, call)
     if answer is True:
         return call.arguments

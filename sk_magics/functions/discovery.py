@@ -38,7 +38,10 @@ class Definitions:
     members: Mapping[str, Any]
 
 
-def is_single_function(thing: object) -> bool:
+def is_single_function(thing: object, name: str | None = None) -> bool:
+    """Any callable object counts as one once the user gives it a name."""
+    if name and callable(thing) and not issubclass(type(thing), type):
+        return True
     # By type, since isinstance may run an instance's own __getattribute__.
     return (
         issubclass(type(thing), (*_FUNCTIONS, Function, types.MethodDescriptorType)) or type(thing).__name__ == "ufunc"
@@ -87,7 +90,7 @@ class Discovery:
 
     def skills(self, thing: Any, skill: str | None, name: str | None = None) -> list[Skill]:
         """The thing's own skill, followed by those of a module's classes."""
-        if is_single_function(thing):
+        if is_single_function(thing, name):
             found = [
                 Skill(checked_name(skill or DEFAULT_SKILL, "skill"), functions=[self._function(thing, name, skill)])
             ]

@@ -21,9 +21,9 @@ from sk_magics.tracing.span import Kind, Span, current_span
 
 MAX_CALL_DEPTH = 32
 
-_chain: contextvars.ContextVar[tuple[str, ...]] = contextvars.ContextVar("sk_magics.chain", default=())
+_chain: contextvars.ContextVar[tuple["Function", ...]] = contextvars.ContextVar("sk_magics.chain", default=())
 running_functions = _chain.get
-"""The qualified names of the calls under way, outermost first."""
+"""The functions whose calls are under way, outermost first."""
 
 
 @dataclass(slots=True)
@@ -199,13 +199,15 @@ class Function(abc.ABC):
         """On the engine: check the arguments, get approval, and run inside a span."""
         invocation, name, chain = invocation or Invocation(), self.qualified_name, _chain.get()
         with Span(self.host.gateway.traces, self.kind, name, arguments) as invocation.span:
-            if len(chain) >= MAX_CALL_DEPTH or (name in chain and not self.may_recurse):
-                problem = "call each other in a circle" if name in chain else f"are nested over {MAX_CALL_DEPTH} deep"
-                raise SkError(f"These functions {problem}: {' → '.join((*chain, name))}")
+            if len(chain) >= MAX_CALL_DEPTH or (self in chain and not self.may_recurse):
+                problem = "call each other in a circle" if self in chain else f"are nested over {MAX_CALL_DEPTH} deep"
+                raise SkError(
+                    f"These functions {problem}: {' → '.join(each.qualified_name for each in (*chain, self))}"
+                )
             if self.confirm and not invocation.is_approved:
                 arguments = await self.approved(arguments)
             values = {**self.parameters.checked(name, arguments), **self.fixed}
-            token = _chain.set((*chain, name))
+            token = _chain.set((*chain, self))
             try:
                 value = await self.run(values, invocation)
             finally:

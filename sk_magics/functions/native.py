@@ -55,7 +55,7 @@ class NativeFunction(Function):
             self._signature = inspect.signature(code)
         except (ValueError, TypeError):
             raise ArgumentError(f"Python does not know the parameters of {name}. Wrap it in a def.") from None
-        summary, notes, result = _read_docstring(inspect.getdoc(described) or "")
+        summary, notes, result = _read_docstring(inspect.getdoc(getattr(described, "__func__", described)) or "")
         summary = getattr(described, "__kernel_function_description__", None) or summary
         names = getattr(inspect.unwrap(described), "__globals__", {})
         returns = _resolved(self._signature.return_annotation, names)

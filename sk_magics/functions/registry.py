@@ -146,6 +146,12 @@ class FunctionList(list[Function]):
     def __contains__(self, wanted: object) -> bool:
         return any(each is wanted or each.qualified_name.casefold() == str(wanted).casefold() for each in self)
 
+    def search(self, text: str) -> "FunctionList":
+        """Those that have every word of the text in their name or description, ignoring case."""
+        words = text.casefold().split()
+        texts = ((each, f"{each.qualified_name} {each.description}".casefold()) for each in self)
+        return FunctionList(each for each, about in texts if all(word in about for word in words))
+
     def __repr__(self) -> str:
         return "\n".join(map(repr, self)) or "No functions are registered."
 

@@ -91,7 +91,8 @@ class SemanticFunction(Function):
         if self.tools is None:
             return []
         offered = self.host.registry if self.tools.names is None else self.host.registry.select(self.tools.names)
-        return [each for each in offered if each.qualified_name not in (self.qualified_name, *running_functions())]
+        running = {each.qualified_name for each in (self, *running_functions())}
+        return [each for each in offered if each.qualified_name not in running]
 
     def identity(self) -> Any:
         return [self.qualified_name, self.template.source, self.settings]

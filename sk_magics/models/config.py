@@ -61,6 +61,10 @@ class Config:
         defaults = {name: value for name, value in {**self.defaults, **sampling}.items() if value is not None}
         return replace(self, **changes, defaults=defaults)
 
+    def named(self, role: Role) -> str | None:
+        """The model that was given for a role as an argument, which outranks any other."""
+        return self.model if role == "chat" else self.embedding_model
+
     def resolve(self) -> "Resolved":
         names = (*_ALL_NAMES, self.api_key_env) if self.api_key_env else _ALL_NAMES
         return _resolve(self, Variables.now(names))
@@ -106,7 +110,7 @@ class Resolved:
 
     def _model(self, role: Role, recorded: str | None = None) -> Found:
         """The model for a role. One that a recording names outranks whatever the reader's machine suggests."""
-        argument = self._config.model if role == "chat" else self._config.embedding_model
+        argument = self._config.named(role)
         if named := Found(argument, "argument") if argument else self._variables.first(_OWN_NAMES[role]):
             return replace(named, value=self.full_name(named.value))
         if recorded:

@@ -26,6 +26,7 @@ class Fitted:
     uses_responses: bool
     own_stops: list[str]
     warnings: list[str]
+    extra: Request
 
 
 class Dialect:
@@ -73,7 +74,7 @@ class Dialect:
             if name not in ("stop", "stream_options") and value != _NEUTRAL.get(name):
                 warnings.append(f"{self._model} does not take {name}={value!r} here, so it was left out.")
         own_stops = [] if "stop" in body else request.get("stop", [])
-        return Fitted({**body, **extra}, uses_responses, own_stops, warnings)
+        return Fitted({**body, **extra}, uses_responses, own_stops, warnings, extra)
 
     def learn(self, rejection: RejectedError, fitted: Fitted) -> bool:
         """Take a lesson from a refusal of `fitted`. True if the request is worth fitting and sending again."""
@@ -91,7 +92,8 @@ class Dialect:
             if not self._has_swapped_limit_name:
                 self._has_swapped_limit_name = True
                 self._limit_name = _LIMIT_NAMES[name == "max_tokens"]
-            return self._limit_name != name
-        if name:
-            self._refused.add(name)
-        return name is not None
+            return self._limit_name != name and name not in fitted.extra
+        if name is None or name in fitted.extra:  # what the user put in extra_body is not ours to drop
+            return False
+        self._refused.add(name)
+        return True

@@ -70,7 +70,7 @@ class Gateway:
 
     def model(self, role: Role = "chat", named: str | None = None) -> str:
         """The name of the model that a request would go to."""
-        if named:
+        if named := named or self.config.named(role):  # this spares each request a look at the environment
             return self.config.resolve().full_name(named) if named.lower().endswith(".gguf") else named
         return self.default_model(role).value
 

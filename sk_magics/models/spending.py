@@ -2,7 +2,8 @@
 
 import asyncio
 import functools
-from typing import Any
+from decimal import Decimal
+from typing import Any, NamedTuple
 
 from sk_magics.base.errors import LimitError
 from sk_magics.base.usage import Usage, dollars
@@ -28,7 +29,15 @@ def input_tokens(request: Request) -> int:
     return sum(map(message_tokens, request.get("messages", ()))) + len(encode(rest)) // _BYTES_PER_TOKEN
 
 
-@functools.lru_cache(maxsize=64)
+class _Tier(NamedTuple):
+    """Dollars for each token and request, once a request sends `fewest_in` tokens."""
+
+    fewest_in: int
+    token_in: Decimal
+    token_out: Decimal
+    request: Decimal
+
+
 def _listed_price(model: str, url: str) -> Any:
     import genai_prices
 
@@ -42,13 +51,20 @@ def _listed_price(model: str, url: str) -> Any:
     return None
 
 
-@functools.lru_cache(maxsize=4096)
-def _listed_cost(model: str, url: str, tokens_in: int, tokens_out: int) -> float | None:
+@functools.lru_cache(maxsize=64)
+def _listed_tiers(model: str, url: str) -> list[_Tier]:
+    """A model's rates, dearest tier first. Asking the price list takes a quarter as long as sending a request."""
     import genai_prices
 
-    price = _listed_price(model, url)
-    usage = genai_prices.Usage(input_tokens=tokens_in, output_tokens=tokens_out)
-    return float(price.calc_price(usage)["total_price"]) if price else None
+    if not (price := _listed_price(model, url)):
+        return []
+    starts = {tier.start for each in vars(price).values() for tier in getattr(each, "tiers", ())}
+    tiers = []
+    for fewest in sorted({1, *(start + 1 for start in starts)}, reverse=True):
+        quote = price.calc_price(genai_prices.Usage(input_tokens=fewest, output_tokens=1))
+        fee = quote["total_price"] - quote["input_price"] - quote["output_price"]
+        tiers.append(_Tier(fewest, quote["input_price"] / fewest, quote["output_price"], fee))
+    return tiers
 
 
 def cost(config: Config, model: str, url: str, tokens_in: int | None, tokens_out: int | None) -> float | None:
@@ -59,7 +75,10 @@ def cost(config: Config, model: str, url: str, tokens_in: int | None, tokens_out
         return None
     if config.prices:
         return (tokens_in * config.prices[0] + tokens_out * config.prices[1]) / 1e6
-    return _listed_cost(model, url, tokens_in, tokens_out)
+    for tier in _listed_tiers(model, url):
+        if max(tokens_in, 1) >= tier.fewest_in:
+            return float(tokens_in * tier.token_in + tokens_out * tier.token_out + tier.request)
+    return None
 
 
 class Spending:

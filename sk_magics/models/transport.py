@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+import aiohttp
 import httpx2
 import openai
 import orjson
@@ -30,10 +31,21 @@ class _PlainClient(openai.AsyncOpenAI):
         return {**_HEADERS}
 
 
+class _Connections(openai.DefaultAioHttpClient):
+    """Takes a request as the SDK hands it over. Merging in the client's defaults costs a sixth of a request."""
+
+    def build_request(self, method: str, url: httpx2.URL | str, **parts: Any) -> httpx2.Request:
+        headers = [*parts["headers"], ("Accept-Encoding", self.headers["Accept-Encoding"])]
+        content, extensions = httpx2.ByteStream(parts["content"]), {"timeout": parts["timeout"].as_dict()}
+        request = httpx2.Request(method, url, headers=headers, stream=content, extensions=extensions)
+        request.read()  # so that aiohttp is given bytes, and adds their length itself
+        return request
+
+
 @functools.cache
 def _connections(_loop: asyncio.AbstractEventLoop, *, use_proxy: bool) -> httpx2.AsyncClient:
     # Following a redirect could carry the key to another host.
-    connections = openai.DefaultAioHttpClient(follow_redirects=False, trust_env=use_proxy)
+    connections = _Connections(follow_redirects=False, trust_env=use_proxy)
     at_exit(connections.aclose)
     return connections
 
@@ -64,7 +76,8 @@ def _send(
         path = f"{deployment}{path}?api-version={quote(endpoint.api_version, safe='')}"
         if key and not endpoint.has_token:
             headers = {"api-key": key, "Authorization": openai.omit}
-    timeout = httpx2.Timeout(patience, connect=min(patience, _CONNECT_SECONDS), pool=None)
+    silence = patience if options.get("stream") else None  # `post` has one timer for the whole request
+    timeout = httpx2.Timeout(silence, connect=min(patience, _CONNECT_SECONDS), pool=None)
     # Encoded bytes and a whole URL skip most of the SDK's work per request.
     return client.post(
         endpoint.url + path, content=encode(body), options={"headers": headers, "timeout": timeout}, **options
@@ -78,11 +91,14 @@ def _our_errors(endpoint: Endpoint, key: str | None, patience: float) -> Iterato
         yield
     except openai.APIStatusError as error:
         raise failure(endpoint, key, error.status_code, error.body, error.response.headers) from None
-    except (openai.APITimeoutError, httpx2.TimeoutException, TimeoutError):
-        raise StallError(f"{endpoint.name} did not answer in time. The timeout is {patience:g} s.") from None
-    except (openai.APIConnectionError, httpx2.HTTPError) as error:
-        cause = without_key(str(error.__cause__ or error), key)
-        raise TransientError(f"The connection to {endpoint.name} failed: {cause}. Is the server running?") from None
+    except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, TimeoutError) as error:
+        cause: BaseException = error  # the SDK calls a refused or dropped connection a timeout too
+        while cause.__cause__ and not isinstance(cause, aiohttp.ClientError | TimeoutError):
+            cause = cause.__cause__
+        if isinstance(cause, TimeoutError) and not isinstance(cause, aiohttp.ConnectionTimeoutError):
+            raise StallError(f"{endpoint.name} did not answer in time. The timeout is {patience:g} s.") from None
+        reason = clip(without_key(str(cause), key), 300)
+        raise TransientError(f"The connection to {endpoint.name} failed: {reason}. Is the server running?") from None
     except openai.APIError as error:
         raise failure(endpoint, key, 200, error.body or error.message, {}) from None
 

@@ -5,7 +5,7 @@ from typing import Any
 from IPython.core.interactiveshell import InteractiveShell
 
 from sk_magics.base.cells import CellRun, enter_cell
-from sk_magics.notebook import display
+from sk_magics.notebook import completion, display
 from sk_magics.notebook.magics import ALL_MAGICS
 
 
@@ -21,6 +21,7 @@ def load(shell: InteractiveShell) -> None:
     message = getattr(shell, "parent_header", None) or {}
     enter_cell(CellRun(message.get("metadata", {}).get("cellId"), message.get("content", {}).get("code", "")))
     display.install(shell)
+    completion.install(shell)
 
 
 def unload(shell: InteractiveShell) -> None:
@@ -29,3 +30,4 @@ def unload(shell: InteractiveShell) -> None:
     shell.events.unregister("pre_run_cell", _note_cell)
     enter_cell(CellRun())
     display.uninstall(shell)
+    completion.uninstall(shell)

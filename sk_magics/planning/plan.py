@@ -26,13 +26,14 @@ class Plan:
     """Steps over the kernel's functions. Running again repeats no step that is done and still up to date.
 
     `output` refers to the step that gives the result. Each of `listeners` is called, on any thread, after a change.
-    `brief` is what the planner was asked, for planning again.
+    `brief` is what the planner was asked, for planning again. `selected` is the step selected in the plan's widget.
     """
 
     def __init__(self, host: Host, draft: Draft, inputs: Mapping[str, Any], brief: planner.Brief | None = None) -> None:
-        self._host, self._steps, self._brief = host, draft.steps, brief
+        self.host, self._steps, self._brief = host, draft.steps, brief
         self.goal, self.output, self.inputs = draft.goal, draft.output, dict(inputs)
         self.listeners: list[Callable[[], None]] = []
+        self.selected: Step | None = None
         self._checked: tuple[int, Checked] | None = None
         self._is_running = False
         self._last_options: tuple[int | None, Approver | None] = DEFAULT_MAX_STEPS, None
@@ -141,7 +142,7 @@ class Plan:
         """
         edited = self._editable(step)
         if function:
-            chosen = self._host.registry.get(function)
+            chosen = self.host.registry.get(function)
             edited.function = chosen.qualified_name
             for name in [each for each in edited.args if not chosen.parameters.find(each)]:
                 del edited.args[name]
@@ -151,7 +152,7 @@ class Plan:
 
     def add(self, id: str, function: str, /, **args: Any) -> Step:
         """Add a step at the end. If it uses the plan's result, it gives the result from now on."""
-        step = self._editable(Step(id, self._host.registry.get(function).qualified_name, args))
+        step = self._editable(Step(id, self.host.registry.get(function).qualified_name, args))
         if isinstance(self.output, arguments.Ref) and self.output.name in step.needs:
             self.output = arguments.Ref(id)
         self._steps.append(step)
@@ -174,7 +175,7 @@ class Plan:
     def replan(self) -> "Plan":
         """A new plan for the same goal that avoids what failed, and starts with the finished steps done."""
         brief = (self._brief or planner.Brief(self.goal)).after(self._check().order)
-        return Plan(self._host, bridge.block(planner.draft(self._host, brief, self.inputs)), self.inputs, self._brief)
+        return Plan(self.host, bridge.block(planner.draft(self.host, brief, self.inputs)), self.inputs, self._brief)
 
     # Reusing
 
@@ -185,12 +186,12 @@ class Plan:
     def to_python(self) -> str:
         """Code that leaves the plan's value in `result`. It reads `kernel` and the inputs by name."""
         self.raise_problems()
-        return as_python.write(self._draft(), self._check().functions, self.input_names, self._host)
+        return as_python.write(self._draft(), self._check().functions, self.input_names, self.host)
 
     def as_function(self, name: str = "plan", skill: str | None = None) -> PlanFunction:
         """The plan as a function of its inputs. `kernel.add(plan, name=...)` also registers it."""
         self.raise_problems()
-        return PlanFunction(self._host, self._draft().fresh(), self.input_names, name, skill)
+        return PlanFunction(self.host, self._draft().fresh(), self.input_names, name, skill)
 
     def map(self, rows: Any, /, *args: Any, **options: Any) -> Any:
         """Run the plan on each row, as `Function.map` does."""
@@ -229,10 +230,10 @@ class Plan:
 
     def _check(self) -> Checked:
         """Check the plan if it or the registry has changed, and let staleness spread."""
-        version = self._host.registry.version
+        version = self.host.registry.version
         if self._checked and (self._checked[0] == version or self._is_running):
             return self._checked[1]
-        checked = check(self._steps, self.output, self.inputs, self.input_names, self._host.registry)
+        checked = check(self._steps, self.output, self.inputs, self.input_names, self.host.registry)
         ready = set(self.inputs)
         for step in checked.order:
             is_current = step.ran is checked.functions.get(step) and ready.issuperset(step.needs)
@@ -274,7 +275,7 @@ class Plan:
         values = {**self.inputs, **self.results}
         _require_inputs(self, steps, values)
         self._last_options = max_steps, approver
-        runner, traces = Runner(self._check().functions, values, self._tell), self._host.gateway.traces
+        runner, traces = Runner(self._check().functions, values, self._tell), self.host.gateway.traces
         with Span(traces, "plan", "plan", {"goal": self.goal, **self.inputs}) as span, approvals_by(approver):
             self._is_running = True
             try:

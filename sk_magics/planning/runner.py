@@ -52,7 +52,8 @@ class Runner:
             if function.confirm and not step.is_approved:
                 try:
                     values = await function.approved(values)
-                except UnattendedError:
+                except UnattendedError as error:
+                    error.note_pause()
                     return self._halt(step, "paused")
             step.is_approved, step.error = False, None  # an approval is for one run
             self._set(step, "running")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from types import TracebackType
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
-from sk_magics.base.errors import SkError, warn
+from sk_magics.base.errors import SkError, users_frames, warn
 from sk_magics.base.text import Snapshots, clip
 from sk_magics.base.usage import Usage
 
@@ -124,7 +124,7 @@ class Span:
             self.tree.left_out -= 1
             self._attach()
         if is_failure and self.is_kept and not isinstance(error, SkError):
-            self.traceback = self._copy(_users_traceback(error))
+            self.traceback = self._copy("".join(traceback.format_exception(type(error), error, users_frames(error))))
 
     def add_usage(self, usage: Usage) -> None:
         span: Span | None = self
@@ -151,16 +151,6 @@ class Span:
 
     def __repr__(self) -> str:
         return f"<Span {self.kind} {self.name}{' failed' if self.error else ''}>"
-
-
-def _users_traceback(error: BaseException) -> str:
-    frames = error.__traceback__
-    theirs = None
-    while frames:  # keep what lies below our last frame
-        if frames.tb_frame.f_globals.get("__name__", "").startswith("sk_magics."):
-            theirs = frames.tb_next
-        frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, theirs or error.__traceback__))
 
 
 _current: contextvars.ContextVar[Span | None] = contextvars.ContextVar("sk_magics.span", default=None)

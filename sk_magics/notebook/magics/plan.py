@@ -3,7 +3,6 @@
 from IPython.core.interactiveshell import InteractiveShell
 
 import sk_magics as sk
-from sk_magics.base.errors import SkError
 from sk_magics.base.magic_line import LineParser, names_in
 from sk_magics.base.progress import progress
 from sk_magics.notebook import display
@@ -29,7 +28,7 @@ def skplan(shell: InteractiveShell, line: str, cell: str | None) -> None:
         plan = kernel.plan(goal, skills=skills, method=options.method, max_steps=options.max_steps, inputs=inputs)
     if name:
         shell.user_ns[name] = plan
-    display.show_plan(plan, (lambda: plan.run(options.max_steps, approve)) if options.run else None)
+    display.show_plan(plan, (lambda: plan.run(options.max_steps, approve)) if options.run else None, approve)
 
 
 _TRACE = LineParser("%sktrace")
@@ -42,10 +41,4 @@ _TRACE.add_argument(
 def sktrace(shell: InteractiveShell, line: str, cell: str | None) -> None:
     """Explore the last run, or an earlier one. Runs are numbered from 1."""
     number, kernel = _TRACE.read(line).number, sk.get_kernel()
-    traces = kernel.traces
-    if not traces:
-        raise SkError("Nothing has run yet, so there is no trace.")
-    wanted = number if number >= 0 else traces[-1].number + 1 + number
-    if not traces[0].number <= wanted <= traces[-1].number:
-        raise SkError(f"There is no trace {number}. Runs {traces[0].number} to {traces[-1].number} are kept.")
-    display.show_trace(kernel, traces[wanted - traces[0].number])
+    display.show_trace(kernel, kernel.traces.numbered(number))

@@ -1,0 +1,69 @@
+"""The project's two commands. Each sets up what it needs in .venv, so it runs on a fresh clone with only Python.
+
+python3 dev.py test         format, lint, layers, types, tests and tutorials, against the built package
+python3 dev.py quickstart   the first tutorial, live on the embedded model
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+SCRIPTS = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
+QUICKSTART = Path("notebooks", "01_quickstart.ipynb")
+
+
+def run(program: str, *arguments: str, **variables: str) -> None:
+    environment = {**os.environ, "PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}", **variables}
+    if status := subprocess.call([SCRIPTS / program, *arguments], cwd=ROOT, env=environment):
+        sys.exit(status)
+
+
+def install(*requirements: str) -> None:
+    print("Installing into .venv. The first time takes a few minutes.", flush=True)
+    if not shutil.which("pip", path=SCRIPTS):
+        venv.create(SCRIPTS.parent, with_pip=True)
+    run("python", "-m", "pip", "install", "--quiet", *requirements)
+
+
+def test(*pytest_arguments: str) -> None:
+    install(".[dev]")
+    if not shutil.which("chromium"):
+        run("playwright", "install", "chromium")
+    run("ruff", "format", "--check", ".")
+    run("ruff", "check", ".")
+    run("lint-imports")
+    run("mypy")
+    run("pytest", "--nbval", *pytest_arguments, SK_RECORD="replay")
+
+
+def quickstart() -> None:
+    install(".[local]", "jupyterlab")
+    print("Running the notebook. The first time, the model (3.4 GB) is downloaded and converted.", flush=True)
+    run("python", __file__, "execute", str(QUICKSTART), SK_RECORD="off", SK_MODEL="local")
+    print(f"\nTo open it in JupyterLab: {SCRIPTS.relative_to(ROOT) / 'jupyter'} lab {QUICKSTART}")
+
+
+def execute(path: str) -> None:
+    """Run a notebook in a real kernel, and print each cell with its output. The file is left as it is."""
+    import nbformat
+    from nbclient import NotebookClient
+
+    def show(cell: nbformat.NotebookNode, **_: object) -> None:
+        print("\n" + "\n".join(f">>> {line}" for line in cell.source.splitlines()))
+        for output in cell.outputs:
+            if text := output.get("text") or output.get("data", {}).get("text/plain"):
+                print(text.rstrip(), flush=True)
+
+    notebook = nbformat.read(path, as_version=4)
+    NotebookClient(notebook, on_cell_executed=show, resources={"metadata": {"path": str(Path(path).parent)}}).execute()
+
+
+if __name__ == "__main__":
+    commands = {"test": test, "quickstart": quickstart, "execute": execute}
+    if sys.argv[1:2] == [] or sys.argv[1] not in commands:
+        sys.exit(__doc__)
+    commands[sys.argv[1]](*sys.argv[2:])
