@@ -143,6 +143,8 @@ def test_a_process_gets_no_keys_and_is_replaced_and_mourned(kernel, monkeypatch)
     assert has_ended(pid)
     with pytest.raises(sk.McpError, match="replaced"):
         old["pid"]()
+    with pytest.raises(sk.ArgumentError, match="UTF-8"):
+        lab["say_back"]("half a character: \ud800")
     values = [lab["variable"](name) for name in ("OPENAI_API_KEY", "LAB_SITE", "LAB_TOKEN")]
     assert values == ["unset", "north-site", "[hidden]"]
     for name in ("crash", "pid"):

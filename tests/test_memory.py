@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from html import escape
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,7 @@ def test_recall_gives_the_nearest_texts_and_traces_them(kernel, notes):
     assert hits[0] == sk.Hit("ice", FACTS["ice"], {}, 1.0)
     assert repr(hits) == "1.00  ice  'samples go in the freezer'\n0.20  hours  'the lab closes at six'"
     assert kernel.traces[-1].root.details["hits"][0] == {"key": "ice", "text": FACTS["ice"], "relevance": 1.0}
+    assert "memory notes.recall → 'ice (1.00), hours (0.20)'" in repr(kernel.traces[-1])
     assert keys(notes.recall(FACTS["ice"], min_relevance=1)) == ["ice"]
 
 
@@ -291,6 +293,13 @@ def test_rerunning_a_cell_replaces_its_paragraphs(server, kernel, shell):
     assert (texts(kernel), embedded(server)) == (["four", "one\nline", "two"], ["four"])
     shell.run("%%skmemory other\nfour", "a")
     assert (texts(kernel), texts(kernel, "other")) == (["two"], ["four"])
+
+
+def test_hits_show_as_a_table_in_which_text_stays_text(kernel, shell):
+    kernel.memory().save("<img src=x> text", "<i>key", {"<u>field": "<s>value"})
+    html = shell.ipython.display_formatter.format(kernel.memory().recall("img src x text"))[0]["text/html"]
+    assert ">1.00</td>" in html
+    assert all(escape(text) in html for text in ("<img src=x> text", "<i>key", "<u>field: <s>value"))
 
 
 def test_cells_without_ids_add_no_duplicates(kernel, shell):

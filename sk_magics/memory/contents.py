@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sk_magics.base import bridge
 from sk_magics.base.errors import ArgumentError, SkError
 from sk_magics.base.progress import progress
-from sk_magics.base.text import clip, count, preview
+from sk_magics.base.text import clip, preview
 from sk_magics.functions.host import Host
 from sk_magics.memory.index import Index, unit_vectors
 from sk_magics.memory.records import Hit, Hits, Record, Saved
@@ -69,7 +69,7 @@ class Contents:
         with self._span("recall", query=query, limit=limit) as span:
             found = await self._nearest(query, limit, where) if self.store.space() else []
             hits = Hits(hit for hit in found if min_relevance is None or hit.relevance >= min_relevance)
-            span.set_output(count(len(hits), "hit"))
+            span.set_output(", ".join(f"{hit.key} ({hit.relevance:.2f})" for hit in hits[:_TRACED_HITS]) or "no hits")
             span.details["hits"] = traced = [
                 {"key": hit.key, "text": clip(hit.text, _TRACED_CHARACTERS), "relevance": round(hit.relevance, 3)}
                 for hit in hits[:_TRACED_HITS]

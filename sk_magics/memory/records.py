@@ -47,6 +47,8 @@ class Saved(list[str]):
 def checked_key(key: Any) -> str:
     if is_missing(key) or not isinstance(stored := plain(key), str | int | float) or stored == "":
         raise ArgumentError(f"A key is a text or a number, not {preview(key)}.")
+    if "\0" in str(stored):  # SQLite's JSON would end the key there
+        raise ArgumentError(f"A key cannot hold a NUL character, as {preview(key)} does.")
     return str(stored)
 
 
@@ -75,13 +77,17 @@ def records_of(texts: Any, keys: Any = None, metadata: Any = None) -> list[Recor
         if not isinstance(text, str) or not text.strip():
             which = f"The text at position {position}" if len(texts) > 1 else "The text"
             raise ArgumentError(f"{which} is {preview(text)}, and must be a str that is not blank. Nothing was saved.")
-        record = Record(key or fingerprint(text), text, checked_metadata(given))
+        record = Record(key or _key_for(text), text, checked_metadata(given))
         if by_key.setdefault(record.key, record) != record:
             if key:
                 raise ArgumentError(f"The key {key!r} is given twice, with different contents. Nothing was saved.")
-            record = Record(fingerprint([text, record.metadata]), text, record.metadata)  # equal texts of two rows
+            record = Record(_key_for([text, record.metadata]), text, record.metadata)  # equal texts of two rows
         records.append(record)
     return records
+
+
+def _key_for(content: Any) -> str:
+    return fingerprint(content)[:16]
 
 
 def _listed(values: Any, what: str) -> list[Any]:

@@ -9,7 +9,7 @@ from sk_magics.functions.function import Invocation
 from sk_magics.functions.host import Host
 from sk_magics.functions.native import NativeFunction, mark
 from sk_magics.memory.contents import DIRECT, Contents
-from sk_magics.memory.records import records_of
+from sk_magics.memory.records import checked_key, records_of
 
 _SKILL = "memory"
 _Name = Annotated[str, "The collection's name. May be left out if there is only one"]
@@ -53,7 +53,7 @@ class _Memory:
     async def retrieve(self, key: _Key, collection: _Name = "") -> str:
         """Get a saved text by its key."""
         store = self._find(collection).store
-        if found := store.by_key([key]):
+        if found := store.by_key([checked_key(key)]):
             return found[key].text
         raise UnknownNameError(f"The collection {store.name!r} has no key {key!r}.")
 
@@ -72,4 +72,4 @@ class _Memory:
     async def remove(self, key: _Key, collection: _Name = "") -> bool:
         """Forget the text that has this key, and say whether there was one."""
         async with order.alone():
-            return bool(self._find(collection).store.remove([key]))
+            return bool(self._find(collection).store.remove([checked_key(key)]))

@@ -10,6 +10,7 @@ from typing import Any
 
 from sk_magics.base.errors import ArgumentError
 from sk_magics.base.text import clip, plain
+from sk_magics.base.wire import encode
 from sk_magics.connectors.mcp.server import McpError, Server
 from sk_magics.functions import order
 from sk_magics.functions.function import Function, Invocation
@@ -79,6 +80,7 @@ class McpTool(Function):
         import referencing
 
         arguments = {each.name: plain(values[each.name]) for each in self._own if values[each.name] is not each.default}
+        encode(arguments)  # text that cannot be sent would make the SDK drop the connection
         schema = self._listed["inputSchema"]
         # An empty registry, or a reference in the server's schema would be fetched from the web.
         validator = jsonschema.validators.validator_for(schema)(schema, registry=referencing.Registry())
