@@ -63,6 +63,7 @@ def wait_until(condition):
 
 @pytest.fixture(scope="module")
 def shared_cache(tmp_path_factory):
+    process.stop_all()
     yield tmp_path_factory.mktemp("cache")
     process.stop_all()
 

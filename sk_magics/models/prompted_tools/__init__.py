@@ -1,6 +1,6 @@
 """Tool calling for models that have none of their own.
 
-A turn is one constrained request that picks the next call, or none. With none, a second request writes the answer.
+A constrained request picks the next call, or none. With none, an ordinary request writes the answer.
 """
 
 from sk_magics.models.prompted_tools.turn import ask

@@ -16,6 +16,18 @@ class Step:
     arguments: Any
     result: str
 
+    @property
+    def has_failed(self) -> bool:
+        return self.result.startswith("Error")
+
+
+def user(text: str) -> Message:
+    return {"role": "user", "content": text}
+
+
+def assistant(text: str) -> Message:
+    return {"role": "assistant", "content": text}
+
 
 def read(messages: list[Message]) -> Iterator[Message | Step]:
     """The conversation in order, with a step for each result in place of the messages that carry calls and results."""

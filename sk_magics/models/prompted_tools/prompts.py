@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from sk_magics.models.prompted_tools.history import Step, text_of
+from sk_magics.models.prompted_tools.history import Step, assistant, text_of, user
 from sk_magics.models.prompted_tools.tools import Tool
 from sk_magics.models.reply import Message
 
@@ -15,14 +15,8 @@ REPLY = Tool(
     {"type": "object", "properties": {}, "additionalProperties": False},
 )
 _CHOOSE = "Choose the next function to call for each request. Use only values from the request or from results."
-
-
-def _user(text: str) -> Message:
-    return {"role": "user", "content": text}
-
-
-def _assistant(text: str) -> Message:
-    return {"role": "assistant", "content": text}
+_USE_RESULTS = "Now answer me briefly, using what was returned."
+_REPORT_FAILURE = "The call failed. Tell me briefly what went wrong."
 
 
 def _example_tool(name: str, description: str, **types: str) -> Tool:
@@ -30,48 +24,46 @@ def _example_tool(name: str, description: str, **types: str) -> Tool:
     return Tool(name, description, {"properties": properties, "required": [*types]})
 
 
-_EXAMPLES: list[tuple[list[Tool], list[Message | Step]]] = [
-    (
-        [
-            _example_tool("text-translate", "Translate a text.", text="string", language="string"),
-            _example_tool("notes-read", "Read a saved note.", title="string"),
-        ],
-        [
-            _user("Good morning!"),
-            _assistant(""),
-            _user("Give me my packing note in German."),
-            Step("notes-read", {"title": "packing"}, "two socks"),
-            Step("text-translate", {"text": "two socks", "language": "German"}, "zwei Socken"),
-            _assistant(""),
-            _user("How far is Paris from Bonn?"),
-            _assistant(""),
-        ],
-    ),
+_EXAMPLE_TOOLS = [
+    _example_tool("text-translate", "Translate a text.", text="string", language="string"),
+    _example_tool("notes-read", "Read a saved note.", title="string"),
+    REPLY,
+]
+_EXAMPLE: list[Message | Step] = [
+    user("Good morning!"),
+    assistant(""),
+    user("Give me my packing note in German."),
+    Step("notes-read", {"title": "packing"}, "two socks"),
+    Step("text-translate", {"text": "two socks", "language": "German"}, "zwei Socken"),
+    assistant(""),
+    user("How far is Paris from Bonn?"),
+    assistant(""),
 ]
 
 
 def choosing(tools: list[Tool], events: list[Message | Step]) -> list[Message]:
-    """Messages that ask for the next call, after worked examples."""
-    examples = [message for offered, example in _EXAMPLES for message in _as_choices([*offered, REPLY], example)]
-    return _alternating([{"role": "system", "content": _CHOOSE}, *examples, *_as_choices(tools, events)])
+    """Messages that ask for the next call, after a worked example."""
+    example = _as_choices(_EXAMPLE_TOOLS, _EXAMPLE)
+    return _alternating([{"role": "system", "content": _CHOOSE}, *example, *_as_choices(tools, events)])
 
 
 def _as_choices(tools: list[Tool], events: list[Message | Step]) -> Iterator[Message]:
-    yield _user("\n".join(["Functions:", *map(str, tools)]))
+    yield user("\n".join(["Functions:", *map(str, tools)]))
     request = ""
     for event in events:
         if isinstance(event, Step):
-            yield _assistant(_json({"name": event.name, "arguments": event.arguments}))
-            yield _user(f"Result: {event.result}" + (f"\nNext step for: {request}" if request else ""))
+            yield assistant(_json({"name": event.name, "arguments": event.arguments}))
+            cue = "That failed. Correct the call, or reply to" if event.has_failed else "Next step for"
+            yield user(f"Result: {event.result}" + (f"\n{cue}: {request}" if request else ""))
         elif event["role"] == "user":
             request = text_of(event)
-            yield _user(f"Request: {request}")
+            yield user(f"Request: {request}")
         elif event["role"] == "assistant":
-            yield _assistant(_json({"name": REPLY.name, "arguments": {}}))
+            yield assistant(_json({"name": REPLY.name, "arguments": {}}))
             if said := text_of(event):
-                yield _user(f"You replied: {said}")
+                yield user(f"You replied: {said}")
         else:
-            yield _user(f"Background: {text_of(event)}")
+            yield user(f"Background: {text_of(event)}")
 
 
 def answering(events: list[Message | Step]) -> list[Message]:
@@ -81,9 +73,9 @@ def answering(events: list[Message | Step]) -> list[Message]:
         if not isinstance(event, Step):
             messages.append(event)
             continue
-        messages.append(_user(f"You called {event.name} with {_json(event.arguments)}. It returned: {event.result}"))
+        messages.append(user(f"You called {event.name} with {_json(event.arguments)}. It returned: {event.result}"))
         if not isinstance(following, Step):
-            messages.append(_user("Now answer me briefly, using what was returned."))
+            messages.append(user(_REPORT_FAILURE if event.has_failed else _USE_RESULTS))
     return _alternating(messages)
 
 
