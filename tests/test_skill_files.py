@@ -149,6 +149,8 @@ def test_bundled_skills_are_found_by_name(kernel):
     ("file", "content", "cause"),
     [
         ("Bad/config.json", '{\n"description": "x"\n"schema": 1}', r"config.json: Line 3: this is not JSON"),
+        ("Bad/config.json", "", r"config.json: It is empty"),
+        ("Bad/config.json", {"completion": {"function_choice_behavior": {"auto_invoke": False}}}, r"not run"),
         ("Bad/config.json", "[]", r"config.json: A config must be an object"),
         ("Bad/config.json", {"completion": {"temperature": "hot"}}, r"config.json: temperature must be a number"),
         ("Bad/config.json", {"execution_settings": {"temperature": 0}}, r'settings under "default"'),

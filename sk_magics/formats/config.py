@@ -34,8 +34,7 @@ class Loaded(NamedTuple):
 def load_folder(host: Host, skill: str, prompt: Path, config: Path | None) -> Loaded:
     """The function of a `skprompt.txt`, which its folder names."""
     with reading(config or prompt):
-        text = read_text(config) if config else ""
-        fields = Fields(parse_json(text) if text.strip() else {}, "A config")
+        fields = Fields(parse_json(read_text(config)) if config else {}, "A config")
         own = _extension(fields)
         language = template_class(fields.take("template_format", kind=str))
         verbatim = own.take("verbatim", kind=bool, default=False)

@@ -17,6 +17,10 @@ MAX_DEPTH = 50
 MAX_VALUES = 50_000
 
 _KINDS = {str: "text", bool: "true or false", list: "a list", dict: "an object", int: "a whole number"}
+_YAML_ADVICE = {
+    "unhashable": " A text that begins with {{ needs quotes.",
+    "cannot start any token": " Indent with blanks, not tabs, and quote a text that begins with a symbol.",
+}
 
 
 class FileError(SkError):
@@ -51,6 +55,8 @@ def read_text(path: Path, *, limit: int = MAX_FILE_BYTES, verbatim: bool = False
 
 def parse_json(text: str) -> Any:
     """JSON, which may have comments and trailing commas."""
+    if not text.strip():
+        raise ValueError("It is empty.")
     try:
         return _bounded(json.loads(text))
     except json.JSONDecodeError as error:
@@ -84,7 +90,7 @@ def parse_yaml(text: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"Line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
-        hint = " A text that begins with {{ needs quotes." if "unhashable" in str(error.problem) else ""
+        hint = next((advice for word, advice in _YAML_ADVICE.items() if word in str(error.problem)), "")
         raise ValueError(f"{place}this is not YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, LookupError, AttributeError) as error:  # the last two come from a bad `!!tag`
         raise ValueError(f"This is not YAML: {' '.join(str(error).split())}") from None
@@ -142,8 +148,11 @@ class Fields:
             raise ValueError(f"{what} must be an object with keys, not {preview(document)}.")
         self._unread: dict[str, tuple[str, Any]] = {}
         for key, value in document.items():
-            if value is not None and self._unread.setdefault(loose(str(key)), (str(key), value))[1] != value:
+            if value is None:
+                continue
+            if (name := loose(str(key))) in self._unread and self._unread[name][1] != value:
                 raise ValueError(f"{key} is given twice, with different values.")
+            self._unread[name] = str(key), value
 
     def take(self, *names: str, kind: Any = object, default: Any = None) -> Any:
         """The value of the first of these keys that is there. The rest are other names for it."""

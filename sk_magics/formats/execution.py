@@ -80,5 +80,7 @@ def _tool_use(behavior: Any, notes: list[str]) -> ToolUse:
     if unmet := [name for name, value in filters.rest().items() if value]:  # to go on would offer too much
         raise ValueError(f'The filter {unmet[0]} is not supported. List what may be called under "functions".')
     max_rounds = fields.take("maximum_auto_invoke_attempts", kind=int)
+    if not fields.take("auto_invoke", kind=bool, default=True) or (max_rounds is not None and max_rounds < 1):
+        raise ValueError("It asks for the model's calls to be handed back and not run, which a prompt cannot do.")
     notes += [f"{name} in function_choice_behavior is unknown, and is left out." for name in fields.rest()]
     return ToolUse(None if names is None else tuple(names), choice, max_rounds)

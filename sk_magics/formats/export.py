@@ -167,6 +167,7 @@ def _settings(function: SemanticFunction) -> dict[str, Any]:
     if tools := function.tools:
         behavior = {
             "type": tools.choice,
+            "auto_invoke": True,
             "functions": _tool_names(function, tools),
             "maximum_auto_invoke_attempts": tools.max_rounds,
         }
