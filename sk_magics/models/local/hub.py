@@ -38,7 +38,9 @@ def find(repo: str, filename: str) -> Path | None:
             "Check the name. For a private or gated model, set HF_TOKEN."
         ) from error
     except Exception as error:
-        if isinstance(error, errors.HfHubHTTPError) and error.response.status_code == HTTPStatus.NOT_FOUND:
+        # A mirror's 404 lacks the hub's own headers, and then arrives as the cause of another error.
+        answers = [each.response for each in (error, error.__cause__) if isinstance(each, errors.HfHubHTTPError)]
+        if any(each.status_code == HTTPStatus.NOT_FOUND for each in answers):
             return None
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise SkError(
