@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 from IPython.core.interactiveshell import InteractiveShell
+from kernel_session import Session
 from scripted_server import ScriptedServer
 from traitlets.config import Config
 
@@ -62,3 +63,11 @@ def shell(kernel):
     notebook.run("%unload_ext sk_magics")
     notebook.ipython.restore_sys_module_state()
     InteractiveShell.clear_instance()
+
+
+@pytest.fixture
+def session(server):
+    """A real ipykernel on the scripted server, with `kernel` and a prompt function `ask`."""
+    session = Session(server.url)
+    yield session
+    session.close()

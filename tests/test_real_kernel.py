@@ -3,36 +3,7 @@
 import threading
 import time
 
-import pytest
-from jupyter_client.manager import start_new_kernel
 from scripted_server import call, calls
-
-
-class Session:
-    def __init__(self, url):
-        self.manager, self.client = start_new_kernel(startup_timeout=120)
-        self.run(f"%load_ext sk_magics\n%skconfig --model m --base-url {url}")
-        self.run("import sk_magics as sk\nkernel = sk.get_kernel()")
-        self.run("%%skfunction ask\n{{$input}}")
-
-    def run(self, source):
-        """The cell's outputs as text: its result, what it printed, and the name of its error."""
-        outputs = []
-
-        def collect(message):
-            content = message["content"]
-            outputs.append(content.get("ename") or content.get("text") or content.get("data", {}).get("text/plain", ""))
-
-        self.client.execute_interactive(source, timeout=60, output_hook=collect, allow_stdin=False, stop_on_error=False)
-        return "".join(outputs)
-
-
-@pytest.fixture
-def session(server):
-    session = Session(server.url)
-    yield session
-    session.client.stop_channels()
-    session.manager.shutdown_kernel(now=True)
 
 
 def test_blocking_nested_and_awaited_calls_all_return(session):

@@ -6,19 +6,17 @@ output nor an update, so a live run and a replay that reports nothing compare as
 
 import contextlib
 import contextvars
-import threading
-import time
 import uuid
 from collections.abc import Callable, Iterator
 
 from IPython.display import publish_display_data
 
 from sk_magics.base.progress import Progress
+from sk_magics.notebook.throttle import Throttled
 from sk_magics.notebook.views import parts
 from sk_magics.notebook.views.parts import Html, tag
 from sk_magics.web.assets import source
 
-_REDRAW_SECONDS = 0.1
 _STREAMED_CHARACTERS = 6000
 _MAX_LINES = 8
 
@@ -32,18 +30,17 @@ class Board:
     """Any thread may report to it. Reports that come too fast are drawn together, a moment later."""
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self._redraw = Throttled(self._draw)
         self._works: dict[Progress, None] = {}
         self._notices: dict[str, None] = {}
         self._streamed: str | None = None
         self._display_id: str | None = None
-        self._timer: threading.Timer | None = None
-        self._drawn, self._drawn_at = "", 0.0
+        self._drawn = ""
 
     def report(self, work: Progress) -> None:
         if draw := elsewhere.get():
             return draw(work)
-        with self._lock:
+        with self._redraw.lock:
             if work.is_notice:
                 self._notices[work.label] = None
             elif work.closed:
@@ -55,7 +52,7 @@ class Board:
     @contextlib.contextmanager
     def streaming(self) -> Iterator[Callable[[str], None]]:
         def add(piece: str) -> None:
-            with self._lock:
+            with self._redraw.lock:
                 if self._streamed is not None:
                     self._streamed = (self._streamed + piece)[-_STREAMED_CHARACTERS:]
                     self._draw_soon()
@@ -66,35 +63,27 @@ class Board:
             yield add
         finally:
             self._streamed = None
-            self._draw()
+            self._redraw.now()
 
     def end_cell(self) -> None:
         """Empty the output. Notices move to a corner of the page, where they can still be read but are not saved."""
-        with self._lock:
+        with self._redraw.lock:
             if self._notices:
                 self._publish(f"<div>{self._notices_html()}</div><script>{source('toast.js')}</script>")
             self._publish("")
-            self._works, self._notices, self._display_id, self._drawn_at = {}, {}, None, 0.0
+            self._works, self._notices, self._display_id = {}, {}, None
 
     def _draw_soon(self) -> None:
-        wait = self._drawn_at + _REDRAW_SECONDS - time.monotonic()
-        if wait <= 0 or self._display_id is None:
-            self._draw()
-        elif self._timer is None:
-            # Output finds its cell through the context.
-            self._timer = threading.Timer(wait, contextvars.copy_context().run, [self._draw])
-            self._timer.daemon = True
-            self._timer.start()
+        if self._display_id is None:  # the output must be opened while its cell still runs
+            self._redraw.now()
+        else:
+            self._redraw.soon()
 
     def _draw(self) -> None:
-        with self._lock:
-            if self._timer:
-                self._timer.cancel()
-            lines = [self._notices_html(), *map(_bar, list(self._works)[:_MAX_LINES])]
-            if self._streamed is not None:
-                lines.append(parts.prose(self._streamed) or parts.muted("…"))
-            self._publish(parts.view(*lines) if any(lines) else "")
-            self._timer, self._drawn_at = None, time.monotonic()
+        lines = [self._notices_html(), *map(_bar, list(self._works)[:_MAX_LINES])]
+        if self._streamed is not None:
+            lines.append(parts.prose(self._streamed) or parts.muted("…"))
+        self._publish(parts.view(*lines) if any(lines) else "")
 
     def _notices_html(self) -> Html:
         style = f"margin:2px 0;padding:5px 10px;border-left:3px solid {parts.BLUE};background-color:{parts.WASH}"

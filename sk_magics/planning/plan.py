@@ -287,6 +287,7 @@ class Plan:
                 advice = "Running again resumes there. The plan can also be edited, or planned again with replan()."
                 raise PlanError(f"{halted.failure}\n{advice}", plan=self, step=halted) from halted.error
             span.set_output(value := None if halted else self.result)
+            span.details["stop_reason"] = "paused" if halted else "answer"
         if halted:
             return Run(
                 None,

@@ -44,7 +44,9 @@ class Evidence:
     def gain(self, function: Function, others: Iterable[Function]) -> float:
         """How much better than all the others a function explains some part of the task."""
         rivals = [self.likeness[each] for each in others if each is not function]
-        return max(own - max([_CHANCE, *rest]) for own, *rest in zip(self.likeness[function], *rivals, strict=True))
+        return max(
+            own - max([_CHANCE, *(each[at] for each in rivals)]) for at, own in enumerate(self.likeness[function])
+        )
 
     async def compare(self, phrase: str) -> dict[Function, float]:
         """How like a phrase each function is."""

@@ -12,7 +12,7 @@ from typing import Any
 from sk_magics.functions.parameter import Parameter
 from sk_magics.planning.inputs import Input
 
-WORD = re.compile(r"`\w+`|(?:(?<!\w)-(?=\d))?\w+(?:[-.'’@/:]\w+)*")
+WORD = re.compile(r"`\w+`|(?:(?<!\w)-(?=\d))?\w+(?:[-.'\u2019@/:]\w+)*")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _VARIABLE = re.compile(r"\{\{\$(\w+)\}\}")
 _QUOTED = re.compile(r"""(?<!\w)(?:"([^"]*)"|“([^“”]*)”|'((?:[^']|\b'\b)*)')(?!\w)""")

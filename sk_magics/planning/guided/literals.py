@@ -1,4 +1,4 @@
-"""Literal arguments. They come from the goal, a parameter's choices or an input's columns, not from the model's fancy."""
+"""Literal arguments, which must come from the goal, a parameter's choices or an input's columns."""
 
 import json
 import re
@@ -15,7 +15,9 @@ from sk_magics.planning.guided.goal import WORD, Task
 _LONGEST_PHRASE = 8  # words
 _SYSTEM = "Give the missing argument, in the task's own words."
 _EXAMPLES = {
-    "Task: Blur `scan` and fax it to Omar\nfax(image, receiver)  # Fax a picture\nimage = 'scan'\nreceiver = ?": '"Omar"',
+    "Task: Blur `scan` and fax it to Omar\nfax(image, receiver)  # Fax a picture\nimage = 'scan'\nreceiver = ?": (
+        '"Omar"'
+    ),
     "Task: Find a picture of red kites, then crop it\nsearch(query)  # Find a picture\nquery = ?": '"red kites"',
 }
 
@@ -30,15 +32,10 @@ def grounded(literal: Any, parameter: Parameter, task: Task, numbers: list[float
         literal = literal if is_verbatim or literal in spellings else next(iter(spellings), None)
     elif type(literal) in (int, float):
         # Words can give a number too, as "a week" gives 7. But digits that are still unused come first.
-        is_founded = literal in task.numbers or (not task.numbers and parameter.required) or _is_in_words(task, numbers)
-        literal = literal if is_founded else None
+        literal = literal if literal in task.numbers or not numbers else None
     if literal is None or literal == parameter.default or not _accepts(parameter, literal):
         return None
     return literal
-
-
-def _is_in_words(task: Task, numbers: list[float]) -> bool:
-    return not numbers
 
 
 async def choose(
