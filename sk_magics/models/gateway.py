@@ -98,10 +98,12 @@ class Gateway:
         *,
         details: dict[str, Any] | None = None,
         recovers_from_overflow: bool = False,
+        is_quiet: bool = False,
     ) -> Reply:
         """The model's reply, streamed into `on_text` if that is given. `details` go into the trace.
 
-        A caller that reacts to a full context says so. The overflow is then recorded, and a replay takes the same path.
+        With `is_quiet`, the reply's warnings are not passed on. A caller that reacts to a full context says so. The
+        overflow is then recorded, and a replay takes the same path.
         """
         model = self._chosen_model("chat", request.get("model"))
         merged = {"model": model, **self.config.defaults, **request}
@@ -123,7 +125,7 @@ class Gateway:
                         reply, span.details["source"] = Reply.from_json(orjson.loads(twins.replies[key])), "shared"
             span.set_output(reply.message)
             span.details["finish"] = reply.finish
-            for warning in reply.warnings:
+            for warning in () if is_quiet else reply.warnings:
                 span.warn(warning)
             return reply
 

@@ -1,84 +1,79 @@
-"""A mix of text, word lists, money and geometry. The method was not developed on this set."""
+"""Messages, files and lab figures. The method was not developed on this set."""
 
 import math
 import re
 
 
-def trim(text: str) -> str:
-    """Remove the whitespace around a text."""
-    return text.strip()
+def strip_tags(html: str) -> str:
+    """Remove the HTML tags from a text."""
+    return re.sub(r"<[^>]*>", "", html)
 
 
-def title_case(text: str) -> str:
-    """Start every word with a capital letter."""
-    return text.title()
+def last_word(text: str) -> str:
+    """Get the last word of a text."""
+    return text.split()[-1]
 
 
-def remove_punctuation(text: str) -> str:
-    """Delete the punctuation marks from a text."""
-    return re.sub(r"[^\w\s]", "", text)
+def initials(name: str) -> str:
+    """Get the initials of a name."""
+    return "".join(word[0] for word in name.split())
 
 
-def slugify(text: str) -> str:
-    """Turn a text into a URL slug."""
-    return "-".join(re.findall(r"\w+", text.lower()))
+def backwards(text: str) -> str:
+    """Spell a text backwards."""
+    return text[::-1]
 
 
-def repeat(text: str, times: int) -> str:
-    """Repeat a text several times."""
-    return text * times
+def to_upper(text: str) -> str:
+    """Convert a text to upper case."""
+    return text.upper()
 
 
-def last_line(text: str) -> str:
-    """Get the last line of a text."""
-    return text.splitlines()[-1]
+def censor(text: str, word: str) -> str:
+    """Hide a word in a text behind stars."""
+    return text.replace(word, "***")
 
 
-def count_vowels(text: str) -> int:
-    """Count the vowels in a text."""
-    return len(re.findall("[aeiou]", text.lower()))
+def add_prefix(text: str, prefix: str) -> str:
+    """Put a prefix before a text."""
+    return prefix + text
 
 
-def occurrences(text: str, word: str) -> int:
-    """Count how often a word occurs in a text."""
-    return text.count(word)
+def line_count(text: str) -> int:
+    """Count the lines in a text."""
+    return len(text.splitlines())
 
 
-def alphabetize(names: list[str]) -> list[str]:
-    """Put names in alphabetical order."""
-    return sorted(names)
+def digit_count(text: str) -> int:
+    """Count the digits in a text."""
+    return sum(each.isdigit() for each in text)
 
 
-def longest(names: list[str]) -> str:
-    """Find the longest name in a list."""
-    return max(names, key=len)
+def product(a: float, b: float) -> float:
+    """Multiply a by b."""
+    return a * b
 
 
-def apply_discount(price: float, percent: float) -> float:
-    """Take a percentage off a price."""
-    return price * (1 - percent / 100)
+def difference(a: float, b: float) -> float:
+    """Subtract b from a."""
+    return a - b
 
 
-def euros_to_dollars(euros: float) -> float:
-    """Convert euros to US dollars."""
-    return euros * 1.25
+def larger(a: float, b: float) -> float:
+    """Pick the larger of two numbers."""
+    return max(a, b)
 
 
-def circle_area(radius: float) -> float:
-    """The area of a circle."""
-    return math.pi * radius**2
+def cube(number: float) -> float:
+    """Cube a number."""
+    return number**3
 
 
-def power(base: float, exponent: float) -> float:
-    """Raise a number to a power."""
-    return base**exponent
+def round_up(number: float) -> int:
+    """Round a number up."""
+    return math.ceil(number)
 
 
-def plus(x: float, y: float) -> float:
-    """The sum of two numbers."""
-    return x + y
-
-
-def floor(x: float) -> int:
-    """Round a number down."""
-    return math.floor(x)
+def ounces_to_grams(ounces: float) -> float:
+    """Convert ounces to grams."""
+    return ounces * 28.35

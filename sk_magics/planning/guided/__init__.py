@@ -12,7 +12,7 @@ from sk_magics.models.gateway import Gateway
 from sk_magics.planning.errors import PlanError
 from sk_magics.planning.guided.evidence import Evidence
 from sk_magics.planning.guided.goal import Task, readings
-from sk_magics.planning.guided.review import review
+from sk_magics.planning.guided.review import Review, review
 from sk_magics.planning.guided.sketch import sketch
 from sk_magics.planning.guided.wiring import wire
 from sk_magics.planning.inputs import Input
@@ -34,10 +34,23 @@ async def draft(
 async def _draft(task: Task, functions: Sequence[Function], gateway: Gateway) -> dict[str, Any]:
     evidence = await Evidence.gather(task, functions, gateway)
     found = await review(await sketch(task, functions, gateway), task, evidence)
-    if found.wanted and (found.missed or (found.is_mended and not found.lacking)):
-        again = await review(await sketch(task, found.wanted, gateway), task, evidence)
-        if len(again.lacking) + len(again.missed) <= len(found.lacking) + len(found.missed) and again.steps:
+    if found.wanted and not found.lacking and (found.missed or found.is_mended):
+        again = await review(await sketch(task, found.wanted, gateway, _hint(task, found)), task, evidence)
+        is_better = len(again.lacking) + len(again.missed) <= len(found.missed)
+        if (is_better and again.steps) or again.lacking.keys() & found.invented:  # twice invented, it is needed
             found = again
     if found.lacking or not found.steps:
-        raise PlanError(f"No function can do this: {(found.lacking or [task.instruction])[0]!r}.")
+        raise PlanError(f"No function can do this: {next(iter(found.lacking.values()), task.instruction)!r}.")
     return await wire(found.steps, task, gateway)
+
+
+def _hint(task: Task, found: Review) -> str:
+    """Tell the model to use a missed function, if the task names it or has a name or number that no step takes."""
+    if not found.missed:
+        return ""
+    steps = [f"{call.literals} {function!r} {function.description}" for call, function in found.steps.items()]
+    covered, missed = " ".join(steps).casefold(), found.missed[0]
+    named = [word[:5] for word in task.words if len(word) > 4 and word[:5].casefold() in missed.name.casefold()]
+    if all(each.casefold() in covered for each in (*task.particulars, *named)):
+        return ""
+    return f" (use {', '.join(each.name for each in dict.fromkeys([*found.steps.values(), missed]))})"

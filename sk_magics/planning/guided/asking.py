@@ -15,7 +15,8 @@ async def ask(gateway: Gateway, system: str, turns: Turns, question: str, **sett
     for earlier, answer in turns:
         messages += [{"role": "user", "content": earlier}, {"role": "assistant", "content": answer}]
     messages.append({"role": "user", "content": question})
-    reply = await gateway.complete({"messages": messages, "temperature": 0, "max_tokens": 400, **settings})
+    request = {"messages": messages, "temperature": 0, "max_tokens": 200, "stop": None, **settings}
+    reply = await gateway.complete(request, is_quiet=True)  # a sketch that runs on to the limit is no news to the user
     return reply.text.strip()
 
 

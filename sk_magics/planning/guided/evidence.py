@@ -52,3 +52,8 @@ class Evidence:
         """How like a phrase each function is."""
         (vector,) = await self.gateway.embed([phrase])
         return {function: similarity(vector, own) for function, own in self.vectors.items()}
+
+    async def compare_names(self, name: str) -> dict[Function, float]:
+        """How like a name each function's own is."""
+        vector, *others = await self.gateway.embed([name, *(spoken(each.name) for each in self.vectors)])
+        return {function: similarity(vector, own) for function, own in zip(self.vectors, others, strict=True)}

@@ -18,6 +18,7 @@ _VARIABLE = re.compile(r"\{\{\$(\w+)\}\}")
 _QUOTED = re.compile(r"""(?<!\w)(?:"([^"]*)"|“([^“”]*)”|'((?:[^']|\b'\b)*)')(?!\w)""")
 _TEXT_FOLLOWS = re.compile(r":\s+|\n\s*")
 _TEXT_PRECEDES = re.compile(r"\n\s*(?=[^\n]+\Z)")
+_AFTERTHOUGHT = re.compile(r"(?P<later>.+?),? but (?:first,? (?P<after>.+?)|(?P<before>.+?) first)\.?", re.IGNORECASE)
 _LONGEST_INLINE_QUOTE = 2  # words
 
 
@@ -81,11 +82,27 @@ class Task:
     def numbers(self) -> list[float]:
         return [float(word) if "." in word else int(word) for word in self.words if _NUMBER.fullmatch(word)]
 
+    @property
+    def particulars(self) -> list[str]:
+        """The names and numbers in the instruction, which are nearly always some step's arguments."""
+        return [word for at, word in enumerate(self.words) if _NUMBER.fullmatch(word) or (at and word[:2].istitle())]
+
     def set_aside(self, text: str) -> str:
         """Make a value of a text, so that the model neither obeys it nor has to copy it."""
         name = unused_name("text", self.values)
         self.values[name] = Value(name, str, "str", text)
         return f"`{name}`"
+
+
+def _in_order(instruction: str) -> str:
+    """Small models work from left to right, so "Y `x`, but X it first" becomes "X `x`, then Y it"."""
+    if not (clauses := _AFTERTHOUGHT.fullmatch(instruction)):
+        return instruction
+    first, later = clauses["after"] or clauses["before"], clauses["later"]
+    if "`" not in first and len(values := re.findall(r"`\w+`", later)) == 1:
+        first, later = re.sub(r"\b(it|them)\b", values[0], first, count=1), later.replace(values[0], "it")
+        first = first if "`" in first else f"With {values[0]}, {first}"
+    return f"{first[0].upper()}{first[1:]}, then {later[0].lower()}{later[1:]}"
 
 
 def readings(goal: str, inputs: Mapping[str, Input]) -> Iterator[Task]:
@@ -103,7 +120,7 @@ def readings(goal: str, inputs: Mapping[str, Input]) -> Iterator[Task]:
             "", {name: Value(name, each.type, each.description, {"ref": name}) for name, each in inputs.items()}
         )
         instruction = _QUOTED.sub(lambda match: quotation(match, task), instruction)
-        task.instruction = " ".join(_VARIABLE.sub(r"`\1`", instruction).split())
+        task.instruction = _in_order(" ".join(_VARIABLE.sub(r"`\1`", instruction).split()))
         if text:
             quoted = _QUOTED.fullmatch(text)
             task.instruction += f": {task.set_aside(quoted[quoted.lastindex or 0] if quoted else text)}"

@@ -9,10 +9,14 @@ from sk_magics.functions.function import Function
 from sk_magics.functions.parameter import Parameter
 from sk_magics.models.gateway import Gateway
 from sk_magics.planning.errors import PlanError
-from sk_magics.planning.guided.asking import ask, signature
+from sk_magics.planning.guided.asking import ask, signature, summary
+from sk_magics.planning.guided.evidence import spoken
 from sk_magics.planning.guided.goal import WORD, Task
 
 _LONGEST_PHRASE = 8  # words
+_SMALL_WORDS = frozenset(
+    WORD.findall("a an the this that it its them and or then but to into in of on at for from with by as about me")
+)
 _SYSTEM = "Give the missing argument, in the task's own words."
 _EXAMPLES = {
     "Task: Blur `scan` and fax it to Omar\nfax(image, receiver)  # Fax a picture\nimage = 'scan'\nreceiver = ?": (
@@ -38,12 +42,24 @@ def grounded(literal: Any, parameter: Parameter, task: Task, numbers: list[float
     return literal
 
 
+def spare_words(comment: str, function: Function, task: Task) -> set[str]:
+    """The words of a call's comment that name neither the function nor a value, and so may be arguments."""
+    own = WORD.findall(f"{spoken(function.name)} {summary(function)} {' '.join(task.values)}".casefold())
+    return set(WORD.findall(comment.casefold())) - _SMALL_WORDS - set(own)
+
+
 async def choose(
-    parameter: Parameter, function: Function, known: dict[str, Any], task: Task, numbers: list[float], gateway: Gateway
+    parameter: Parameter,
+    function: Function,
+    comment: str,
+    known: dict[str, Any],
+    task: Task,
+    numbers: list[float],
+    gateway: Gateway,
 ) -> Any:
     """Have the model pick a literal among those that the parameter can take."""
-    options = _options(parameter, task, numbers)
-    options = [each for each in options if each not in known.values()]
+    options = [each for each in _options(parameter, task, numbers) if each not in known.values()]
+    options = _likeliest(options, spare_words(comment, function, task), task)
     if not options:
         raise PlanError(f"{function.qualified_name} needs {parameter.name!r}, and the goal gives nothing that fits.")
     if len(options) == 1:
@@ -56,6 +72,13 @@ async def choose(
         return options[options.index(json.loads(answer))]
     except ValueError:
         raise PlanError(f"The model found no {parameter.name!r} for {function.qualified_name}.", raw=answer) from None
+
+
+def _likeliest(options: list[Any], spare: set[str], task: Task) -> list[Any]:
+    """A name in the call's own comment, or else a phrase that begins and ends with spare words of it."""
+    phrases = {each: WORD.findall(each.casefold()) for each in options if isinstance(each, str)}
+    own = [each for each, words in phrases.items() if words and spare.issuperset((words[0], words[-1]))]
+    return [each for each in own if set(task.particulars).issuperset(each.split())] or own or options
 
 
 def _options(parameter: Parameter, task: Task, numbers: list[float]) -> list[Any]:
@@ -81,7 +104,7 @@ def _phrases(task: Task) -> list[str]:
         for at, first in enumerate(words)
         for last in words[at : at + _LONGEST_PHRASE]
     )
-    return [run for run in runs if "`" not in run]
+    return [run for run in runs if "`" not in run and not _SMALL_WORDS.issuperset(run.split())]
 
 
 def _accepts(parameter: Parameter, literal: Any) -> bool:

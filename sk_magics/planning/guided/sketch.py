@@ -67,12 +67,16 @@ class Call:
     is_alone: bool = True
     """Whether the comment speaks of this call only."""
 
+    @property
+    def literals(self) -> list[str]:
+        return [str(each) for each in (*self.arguments, *self.keywords.values()) if isinstance(each, str | int | float)]
 
-async def sketch(task: Task, functions: Sequence[Function], gateway: Gateway) -> list[Call]:
+
+async def sketch(task: Task, functions: Sequence[Function], gateway: Gateway, hint: str = "") -> list[Call]:
     """The calls that the model would make, each after those that it needs."""
     given = [f"{each.name}: {each.description}" for each in task.values.values()]
-    question = "\n".join(["Functions:", *map(signature, functions), "", *given, f"Task: {task.instruction}"])
-    code = await ask(gateway, _SYSTEM, _EXAMPLES.items(), question, max_tokens=200, stop=["\nh ="])
+    question = "\n".join(["Functions:", *map(signature, functions), "", *given, f"Task: {task.instruction}{hint}"])
+    code = await ask(gateway, _SYSTEM, _EXAMPLES.items(), question, stop=["\nh ="])
     reader = _Reader(task)
     for line in code.splitlines():
         reader.read(line.strip())
