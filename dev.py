@@ -1,7 +1,8 @@
-"""The project's two commands. Each sets up what it needs in .venv, so it runs on a fresh clone with only Python.
+"""The project's commands. Each sets up what it needs in .venv, so it runs on a fresh clone with only Python.
 
-python3 dev.py test         format, lint, layers, types, tests and tutorials, against the built package
-python3 dev.py quickstart   the first tutorial, live on the embedded model
+python3 dev.py test                format, lint, layers, types, tests and tutorials, against the built package
+python3 dev.py quickstart          the first tutorial, live on the embedded model
+python3 dev.py record NOTEBOOK...  run tutorials on the embedded model, and save their outputs and recordings
 """
 
 import os
@@ -47,8 +48,14 @@ def quickstart() -> None:
     print(f"\nTo open it in JupyterLab: {SCRIPTS.relative_to(ROOT) / 'jupyter'} lab {QUICKSTART}")
 
 
-def execute(path: str) -> None:
-    """Run a notebook in a real kernel, and print each cell with its output. The file is left as it is."""
+def record(*paths: str) -> None:
+    install(".[dev]")
+    for path in paths:
+        run("python", __file__, "execute", path, path, SK_RECORD="record", SK_MODEL="local")
+
+
+def execute(path: str, save_as: str = "") -> None:
+    """Run a notebook in a real kernel, and print each cell with its output."""
     import nbformat
     from nbclient import NotebookClient
 
@@ -58,12 +65,16 @@ def execute(path: str) -> None:
             if text := output.get("text") or output.get("data", {}).get("text/plain"):
                 print(text.rstrip(), flush=True)
 
-    notebook = nbformat.read(path, as_version=4)
-    NotebookClient(notebook, on_cell_executed=show, resources={"metadata": {"path": str(Path(path).parent)}}).execute()
+    notebook, folder = nbformat.read(path, as_version=4), {"metadata": {"path": str(Path(path).parent)}}
+    NotebookClient(
+        notebook, on_cell_executed=show, resources=folder, record_timing=False, store_widget_state=False
+    ).execute()
+    if save_as:
+        nbformat.write(notebook, save_as)
 
 
 if __name__ == "__main__":
-    commands = {"test": test, "quickstart": quickstart, "execute": execute}
+    commands = {"test": test, "quickstart": quickstart, "record": record, "execute": execute}
     if sys.argv[1:2] == [] or sys.argv[1] not in commands:
         sys.exit(__doc__)
     commands[sys.argv[1]](*sys.argv[2:])
