@@ -7,6 +7,7 @@ import random
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -256,3 +257,16 @@ def test_another_file_is_refused_and_left_alone(kernel, content, message):
     with pytest.raises(sk.RecordingError, match=message):
         kernel.record(PATH, "record")
     assert PATH.read_text() == content
+
+
+def test_threads_may_replay_and_record_at_once(kernel, server):
+    ask, rows = kernel.function("{{$input}}"), [str(n) for n in range(200)]
+    kernel.record("mixed.jsonl")
+    for row in rows[::2]:
+        ask(row)
+    kernel.record(None)
+    kernel.record("mixed.jsonl")
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(ask, rows)) == [f"echo: {row}" for row in rows]
+    assert sorted(server.prompts) == sorted(rows)
+    assert [len(trace.spans) for trace in kernel.traces] == [2] * 200

@@ -13,7 +13,8 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+import types
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -33,6 +34,8 @@ class _Engine:
         self.loop = asyncio.new_event_loop()
         self.workers = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="sk_magics-worker")
         self.closers: list[Callable[[], Awaitable[object]]] = []
+        self.calls: set[_Call[Any]] = set()
+        self.admitting = threading.RLock()
         self.thread = threading.Thread(target=self.loop.run_forever, name="sk_magics-engine", daemon=True)
         self.thread.start()
 
@@ -67,28 +70,33 @@ def at_exit(close: Callable[[], Awaitable[object]]) -> None:
 class _Call(Generic[T]):
     """One piece of work on the engine, and the mailbox of the caller who waits for it."""
 
-    def __init__(self, caller_loop: asyncio.AbstractEventLoop | None = None) -> None:
+    def __init__(
+        self, caller_loop: asyncio.AbstractEventLoop | None = None, context: contextvars.Context | None = None
+    ) -> None:
         self.caller_loop = caller_loop
         self.mailbox: queue.SimpleQueue[_Mail] = queue.SimpleQueue()
         self.has_mail = asyncio.Event() if caller_loop else None
         self.finished = False
+        self.context = contextvars.copy_context() if context is None else context
+        self.context.run(_call.set, self)
         self.task: asyncio.Task[None] | None = None
         self.value: T
         self.error: BaseException | None = None
 
     def start(self, work: Work[T]) -> None:
-        context = contextvars.copy_context()
-        context.run(_call.set, self)
-        _engine().loop.call_soon_threadsafe(self._spawn, work, context)
+        with (engine := _engine()).admitting:
+            engine.calls.add(self)
+        engine.loop.call_soon_threadsafe(self._spawn, work)
 
-    def _spawn(self, work: Work[T], context: contextvars.Context) -> None:
-        self.task = asyncio.get_running_loop().create_task(self._finish(work), context=context)
+    def _spawn(self, work: Work[T]) -> None:
+        self.task = asyncio.get_running_loop().create_task(self._finish(work), context=self.context)
 
     async def _finish(self, work: Work[T]) -> None:
         try:
             self.value = await work
         except BaseException as error:  # even SystemExit belongs to the caller, and must not stop the engine
             self.error = error
+        _engine().calls.discard(self)
         self.finished = True
         self.post(None)
 
@@ -138,12 +146,42 @@ class _Call(Generic[T]):
 _call: contextvars.ContextVar[_Call[Any] | None] = contextvars.ContextVar("sk_magics.call", default=None)
 
 
-def block(work: Work[T]) -> T:
+def block(work: Work[T], context: contextvars.Context | None = None) -> T:
     """Run `work` on the engine and wait for it. Anything that stops the wait, such as an interrupt, cancels it."""
-    call: _Call[T] = _Call()
+    call: _Call[T] = _Call(context=context)
     for _ in call.serve(work):
         pass
     return call.result()
+
+
+def block_if_needed(work: Work[T]) -> T:
+    """`block`, for work that needs no event loop until it awaits `to_engine`.
+
+    If the engine is idle, it starts on this thread. A replayed call ends there, and saves half its time.
+    """
+    context = contextvars.copy_context()
+    with (engine := _engine()).admitting:
+        if not engine.calls and threading.current_thread() is not engine.thread:
+            try:
+                context.run(work.send, None)
+            except StopIteration as finished:
+                value: T = finished.value
+                return value
+            work = _resumed(work)
+    return block(work, context)
+
+
+async def _resumed(work: Work[T]) -> T:
+    @types.coroutine
+    def rest() -> Generator[Any, Any, T]:  # `await work` would refuse a coroutine that has begun
+        return (yield from work.__await__())
+
+    return await rest()
+
+
+async def to_engine() -> None:
+    if threading.current_thread() is not _engine().thread:
+        await asyncio.sleep(0)
 
 
 def iterate(start: Callable[[Callable[[str], None]], Work[object]]) -> Iterator[str]:

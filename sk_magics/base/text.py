@@ -20,6 +20,11 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _MAX_SNAPSHOT_DEPTH = 12
 
 
+def _is_scalar(value: object) -> bool:
+    """Whether a value is a text or number that needs no conversion, as most cells of a table are."""
+    return type(value) in (str, int, float, bool) and value == value
+
+
 def is_table(value: object) -> bool:
     """Whether a value is a data frame or series that is held in memory."""
     if isinstance(value, str) or not sys.modules.keys() & {"pandas", "polars", "pyarrow"}:
@@ -42,7 +47,7 @@ def _as_frame(table: Any) -> Any:
 
 def is_missing(value: object) -> bool:
     """Whether a value is None, NaN, or pandas' NA or NaT."""
-    if type(value) is str:
+    if _is_scalar(value):
         return False
     is_nan = (isinstance(value, float) or getattr(value, "shape", None) == ()) and value != value
     return value is None or bool(is_nan) or type(value).__name__ in ("NAType", "NaTType")
@@ -85,7 +90,7 @@ def _unwrap(value: Any) -> Any:
 
 def plain(value: Any) -> Any:
     """A whole value as JSON's types: records as dicts, dates as text, and so on."""
-    if type(value) is str:
+    if _is_scalar(value):
         return value
     value = _unwrap(value)
     if isinstance(value, Mapping):
@@ -97,8 +102,8 @@ def plain(value: Any) -> Any:
 
 def to_text(value: Any) -> str:
     """A whole value as a model reads it: lists, dicts and records as JSON, tables as CSV, and None as nothing."""
-    if type(value) is str:
-        return value
+    if _is_scalar(value):
+        return str(value)
     if is_table(value):
         return _csv(value)
     try:

@@ -7,6 +7,7 @@ from typing import Any
 
 from sk_magics.base import bridge
 from sk_magics.base.errors import AccessError, ArgumentError, LimitError, SkError, ends_everything, explained
+from sk_magics.base.garbage import rarely_collected
 from sk_magics.base.progress import Progress, announce, progress
 from sk_magics.base.text import Snapshots, clip, count
 from sk_magics.base.usage import Usage
@@ -92,7 +93,7 @@ class Job:
 
             positions = iter(range(total))
             try:
-                with progress(function.qualified_name, total, detail) as bar, fanning_out():
+                with progress(function.qualified_name, total, detail) as bar, fanning_out(), rarely_collected():
                     await bridge.together(
                         *(self._work(positions, journal, bar) for _ in range(min(self._concurrency, total)))
                     )

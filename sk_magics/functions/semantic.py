@@ -103,6 +103,8 @@ class SemanticFunction(Function):
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[dict[str, Any], Mapping[str, Any]]:
         parameters = self.parameters
+        if not kwargs:
+            return parameters.named(self.qualified_name, args, kwargs), {}
         settings = {
             name: kwargs[name] for name in kwargs.keys() & model_settings.SETTING_NAMES if not parameters.find(name)
         }
@@ -110,6 +112,11 @@ class SemanticFunction(Function):
         return parameters.named(self.qualified_name, args, arguments), model_settings.checked(
             dict(sorted(settings.items()))
         )
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        is_plain = type(self.template) is KernelTemplate and not (self.template.calls or self.tools or self.confirm)
+        block = bridge.block_if_needed if is_plain and self.host.gateway.recording else bridge.block
+        return block(self.invoke(*self._from_user(args, kwargs)))
 
     def render(self, /, *args: Any, **kwargs: Any) -> Preview:
         """The messages that this call would send. No request is made.

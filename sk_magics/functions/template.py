@@ -42,11 +42,11 @@ class KernelTemplate:
         self.source = source
         pieces = list(parse(source))
         self._blocks = [piece for piece in pieces if not isinstance(piece, Text)]
-        self._calls = [block for block in self._blocks if isinstance(block, FunctionCall)]
+        self.calls = [block for block in self._blocks if isinstance(block, FunctionCall)]
         self._sections = split_messages(source, pieces)
 
     def callees(self, registry: Registry, skill: str) -> list[Function]:
-        return [callee for call in self._calls if (callee := registry.find(call.name, skill))]
+        return [callee for call in self.calls if (callee := registry.find(call.name, skill))]
 
     def parameters(self, registry: Registry, skill: str) -> list[Parameter]:
         """`input` first, then the variables by first use, then what the called functions still need."""
@@ -73,7 +73,7 @@ class KernelTemplate:
             return value.text if isinstance(value, Quoted) else values[value.name.casefold()]
 
         calls = {}  # all are checked before any runs
-        for block in self._calls:
+        for block in self.calls:
             try:
                 callee = registry.get(block.name, skill)
                 positional = [value_of(block.positional)] if block.positional else []

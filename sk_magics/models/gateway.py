@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from sk_magics.base import bridge
 from sk_magics.base.errors import AccessError, ArgumentError, ContextFullError
 from sk_magics.base.usage import Usage
 from sk_magics.base.wire import encode, fingerprint
@@ -123,7 +124,7 @@ class Gateway:
                         twins.replies[key] = encode(reply.to_json())
                     else:
                         reply, span.details["source"] = Reply.from_json(orjson.loads(twins.replies[key])), "shared"
-            span.set_output(reply.message)
+            span.set_reply(reply.message)
             span.details["finish"] = reply.finish
             for warning in () if is_quiet else reply.warnings:
                 span.warn(warning)
@@ -135,6 +136,7 @@ class Gateway:
         lookup = _Lookup(self.recording, request, row, is_sampled=True, is_paid=True)
         span.details["source"] = lookup.source
         if lookup.found is None:
+            await bridge.to_engine()
             try:
                 reply = await self.live.complete(self.config, request, on_text, span)
             except ContextFullError:

@@ -21,6 +21,8 @@ from sk_magics.models.failures import StallError, TransientError, failure, witho
 
 _CONNECT_SECONDS = 10
 _HEADERS = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "sk_magics"}
+# For each request, the SDK deep-copies the defaults of these.
+_SPELT_OUT: openai.RequestOptions = {"max_retries": 0, "security": {"bearer_auth": True}}
 
 
 class _PlainClient(openai.AsyncOpenAI):
@@ -80,7 +82,10 @@ def _send(
     timeout = httpx2.Timeout(silence, connect=min(patience, _CONNECT_SECONDS), pool=None)
     # Encoded bytes and a whole URL skip most of the SDK's work per request.
     return client.post(
-        endpoint.url + path, content=encode(body), options={"headers": headers, "timeout": timeout}, **options
+        endpoint.url + path,
+        content=encode(body),
+        options={**_SPELT_OUT, "headers": headers, "timeout": timeout},
+        **options,
     )
 
 

@@ -10,6 +10,7 @@ import orjson
 
 from sk_magics.base.cells import CellRun, running_cell
 from sk_magics.base.errors import ArgumentError, RecordingError, suggest
+from sk_magics.base.garbage import rarely_collected
 from sk_magics.base.text import count
 from sk_magics.base.wire import encode
 from sk_magics.recording import difference
@@ -48,6 +49,7 @@ class Recording:
 
     path: Path
 
+    @rarely_collected()
     def __init__(self, path: Path, mode: Mode) -> None:
         for other in [each for each in _started_afresh if each.path == path]:
             other.close()

@@ -95,6 +95,9 @@ class Span:
             self.tree.keeper.started(self)
 
     def _copy(self, value: Any) -> Any:
+        if type(value) is str and len(value) < _VALUE_ROOM:  # as most are
+            self.tree.characters += len(value) if self.is_kept else 0
+            return value
         snapshots = Snapshots(_VALUE_ROOM)
         copy = snapshots.of(value)
         if self.is_kept:
@@ -104,6 +107,10 @@ class Span:
     def set_output(self, value: Any) -> None:
         if self.is_kept:
             self.output = self._copy(value)
+
+    def set_reply(self, message: dict[str, Any]) -> None:
+        if self.is_kept:
+            self.output = {name: self._copy(value) for name, value in message.items()}
 
     def set_request(self, request: dict[str, Any]) -> None:
         """Hold a model request whole. The turns of a chat share their messages, so each counts once."""

@@ -70,5 +70,5 @@ def _defined(block: ast.AST) -> Iterator[str]:
     for node in ast.iter_child_nodes(block):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             yield node.name
-        else:
+        elif not isinstance(node, ast.expr):
             yield from _defined(node)
