@@ -1,6 +1,7 @@
 """A fast OpenAI-compatible server on loopback, in a process of its own. A base URL says how it is to behave."""
 
 import asyncio
+import base64
 import contextlib
 import functools
 import itertools
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from array import array
 from collections import deque
 from dataclasses import asdict, dataclass
 from urllib.parse import parse_qsl, urlencode
@@ -18,7 +20,8 @@ from urllib.parse import parse_qsl, urlencode
 MODEL = "gpt-5.4-mini"  # a name with a list price, so that clients do their cost accounting
 ANSWER = "The talk was dreadful."
 
-_DSPY_FIELD = "[[ ## answer ## ]]"  # a dspy program asks for this before the answer
+_DSPY_TAGS = "<answer>\n", "\n</answer>"  # a dspy program asks for these around the answer
+_VECTOR = base64.b64encode(array("f", [1] * 384)).decode()
 _serial = itertools.count()
 
 
@@ -65,13 +68,15 @@ def completion(kind, **fields):
     return {"id": "chatcmpl-1", "object": kind, "created": 1, "model": MODEL, **fields}
 
 
-@functools.cache
-def stream(chunks, opening):
-    def event(delta, finish=None):
-        choice = {"index": 0, "delta": delta, "finish_reason": finish}
-        return f"data: {json.dumps(completion('chat.completion.chunk', choices=[choice]))}\n\n"
+def event(delta, finish=None):
+    choice = {"index": 0, "delta": delta, "finish_reason": finish}
+    return f"data: {json.dumps(completion('chat.completion.chunk', choices=[choice]))}\n\n"
 
-    body = event({"role": "assistant", "content": opening}) + event({"content": "word "}) * chunks + event({}, "stop")
+
+@functools.cache
+def stream(chunks, opening, closing):
+    body = event({"role": "assistant", "content": opening}) + event({"content": "word "}) * chunks
+    body += event({"content": closing}) + event({}, "stop")
     return response(200, f"{body}data: [DONE]\n\n".encode(), "text/event-stream")
 
 
@@ -113,16 +118,20 @@ class Endpoint:
         if status != 200:
             wait = f"Retry-After: {script.retry_after}\r\n" if status == 429 and script.retry_after else ""
             return response(status, {"error": {"message": "Try again."}}, headers=wait), 0
-        opening = _DSPY_FIELD + "\n" if not script.turns and _DSPY_FIELD.encode() in body else ""
+        if b'"encoding_format"' in body:
+            return response(200, {"data": [{"embedding": _VECTOR}] * len(json.loads(body)["input"])}), script.latency
+        around = _DSPY_TAGS if not script.turns and b"<answer>" in body else ("", "")
+        message = self.message(body, around)
         if b'"stream":true' in body or b'"stream": true' in body:
-            return stream(script.chunks, opening), script.latency
-        message = self.message(body, opening)
+            if "tool_calls" in message:
+                return response(200, event(message, "tool_calls").encode(), "text/event-stream"), script.latency
+            return stream(script.chunks, *around), script.latency
         choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
         sent, made = len(body) // 4 + self.random.randrange(200), self.random.randrange(1, 200)
         usage = {"prompt_tokens": sent, "completion_tokens": made, "total_tokens": sent + made}
         return response(200, completion("chat.completion", choices=[choice], usage=usage)), script.latency
 
-    def message(self, body, opening):
+    def message(self, body, around):
         turn = len(self.log)
         if turn <= self.script.turns:
             start = body.index(b"tool_00")  # each client puts its own prefix before a tool's name
@@ -131,7 +140,7 @@ class Endpoint:
         elif b'"submit"' in body:  # dspy ends a loop with a call
             name, arguments = "submit", {"answer": ANSWER}
         else:
-            return {"role": "assistant", "content": opening + ANSWER}
+            return {"role": "assistant", "content": ANSWER.join(around)}
         call = {
             "id": f"call_{turn}",
             "type": "function",
