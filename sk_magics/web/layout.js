@@ -3,7 +3,7 @@
 // Nodes take the even layers. An edge gets a waypoint in each layer that it crosses, and the last of them is its label,
 // so that labels and long edges are given room just as nodes are.
 
-const LABEL = { width: 168, height: 20 };
+const LABEL = { width: 200, height: 20 };
 const [GAP_X, GAP_Y, MARGIN] = [14, 15, 16];
 
 /** Gives each node an `x` and a `y`, its centre, and each edge its `points`. Edges that close a cycle are left out. */
