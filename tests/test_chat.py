@@ -259,3 +259,8 @@ def test_show_save_load_and_reset(kernel):
     assert kernel.load_chat("chat.json").messages == chat.messages
     chat.reset()
     assert contents(chat.messages) == ["S"]
+
+
+def test_a_given_call_with_no_name_is_refused(kernel):
+    with pytest.raises(sk.ArgumentError, match="tool call must have"):
+        kernel.chat(messages=[{"role": "assistant", "tool_calls": [{"id": "a", "function": {"arguments": "{}"}}]}])

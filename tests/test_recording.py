@@ -270,3 +270,10 @@ def test_threads_may_replay_and_record_at_once(kernel, server):
         assert list(pool.map(ask, rows)) == [f"echo: {row}" for row in rows]
     assert sorted(server.prompts) == sorted(rows)
     assert [len(trace.spans) for trace in kernel.traces] == [2] * 200
+
+
+def test_a_miss_names_a_damaged_line(kernel):
+    Path("torn.jsonl").write_text('{"format":"sk_magics recording","version":1}\n{"key":"a",}\n')
+    kernel.record("torn.jsonl", "replay")
+    with pytest.raises(sk.RecordingError, match="Line 2 of the file is damaged"):
+        kernel.function("Hi")()

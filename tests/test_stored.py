@@ -16,13 +16,13 @@ def stored(isolated):
 def test_recording():
     kernel = sk.Kernel()
     kernel.record("recording.jsonl", "replay")
-    assert kernel.function("Name the capital of {{$input}}.", temperature=0)("Peru") == 'The capital of Peru is Lima.'
+    assert kernel.function("Name the capital of {{$input}}.", temperature=0)("Peru") == "The capital of Peru is Lima."
 
 
 def test_journal():
     shutil.copytree("journals", "cache/journals")
     ask = sk.Kernel(model="local").function("Name the capital of {{$input}}.", temperature=0)
-    assert ask.map(["Peru"]) == ['The capital of Peru is Lima.']
+    assert ask.map(["Peru"]) == ["The capital of Peru is Lima."]
 
 
 def test_plan(kernel):
@@ -31,7 +31,12 @@ def test_plan(kernel):
 
 
 def test_chat(kernel):
-    assert [each["role"] for each in kernel.load_chat("chat.json").messages] == ["user", "assistant", "tool", "assistant"]
+    assert [each["role"] for each in kernel.load_chat("chat.json").messages] == [
+        "user",
+        "assistant",
+        "tool",
+        "assistant",
+    ]
 
 
 def test_trace():

@@ -26,7 +26,7 @@ def parse_document(text: str, kind: str, version: int, origin: str = "The text")
         raise SkError(f"{origin} is not an {kind} file.")
     if document.get("version") != version:
         raise SkError(
-            f"{origin} has format version {document.get('version')}, and this release reads {version}. "
+            f"{origin} has format version {document.get('version')!r}, and this release reads {version}. "
             "Upgrade sk_magics."
         )
     return document

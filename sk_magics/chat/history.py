@@ -35,11 +35,20 @@ def result_message(call_id: str, content: str) -> Message:
     return {"role": "tool", "tool_call_id": call_id, "content": content}
 
 
+def _is_call(call: Any) -> bool:
+    match call:
+        case {"function": {"name": str(), "arguments": str()}}:
+            return True
+    return False
+
+
 def made_valid(messages: Sequence[Any]) -> list[Message]:
     """A copy that a strict server takes: each call has an id, and is directly followed by one result."""
     for message in messages:
         if not isinstance(message, dict) or message.get("role") not in (*HEADER_ROLES, "assistant", "tool"):
             raise ArgumentError('Each message must be a dict with a role, as in {"role": "user", "content": "Hi"}.')
+        if not all(map(_is_call, message.get("tool_calls") or ())):
+            raise ArgumentError('Each tool call must have a "function", with its "name" and "arguments" as text.')
     valid: list[Message] = []
     for first, *rest in groups(messages):
         valid.append(message := dict(messages[first]))

@@ -139,6 +139,8 @@ class Recording:
     def miss(self, slot: Slot, request: dict[str, Any]) -> RecordingError:
         """The error for a request that must be replayed and cannot be."""
         advice = 'Nothing was sent. To record it, run in mode "auto".'
+        if damaged := self._store.damaged_lines:
+            advice = f"Line {damaged[0]} of the file is damaged, and was passed over. {advice}"
         if slot.key in self._first_slots:
             return RecordingError(f"{self.path.name} has this request, but not as many samples of it. {advice}")
         candidates = (orjson.loads(each.line or b"{}").get("request", {}) for each in self._first_slots.values())

@@ -28,6 +28,7 @@ class Store:
         self._lock_path = cache_dir() / "store.lock"  # not beside the file, where it would litter a repository
         self._has_folders = False
         self._size = 0
+        self.damaged_lines: list[int] = []
 
     def is_as_we_left_it(self) -> bool:
         return self._size == (self.path.stat().st_size if self.path.exists() else 0)
@@ -56,6 +57,7 @@ class Store:
             if isinstance(entry := orjson.loads(line), dict):
                 return entry
         if (has_header and line.startswith(b"{")) or self._header.startswith(line):
+            self.damaged_lines.append(number)
             return None
         raise RecordingError(
             f"Line {number} of {self.path} is not part of a {self._kind}, which is JSON Lines in UTF-8: {line[:60]!r}"
@@ -66,7 +68,7 @@ class Store:
             raise RecordingError(f"{self.path} is not an sk_magics {self._kind}. Choose another path.")
         if entry.get("version") != VERSION:
             raise RecordingError(
-                f"{self.path} has format version {entry.get('version')}, and this release reads {VERSION}. "
+                f"{self.path} has format version {entry.get('version')!r}, and this release reads {VERSION}. "
                 "Upgrade sk_magics."
             )
 
