@@ -86,6 +86,10 @@ def test_a_plan_is_stepped_edited_rerun_saved_and_reopened(lab, notebook, server
     assert server.prompts[1:] == ["Say: Superb"]
     expect(lab.run(2)).to_contain_text("('echo: Say: Superb by Bo', 'signed')")
 
+    plan.get_by_label("name", exact=True).fill("Bo and Cy")
+    button(plan, "Re-run from here").click()
+    expect(plan.locator(".footer")).to_contain_text("Superb by Bo and Cy")
+
     plan.get_by_role("tab", name="Trace").click()
     expect(plan.get_by_role("treeitem")).to_contain_text("main.sign")
     button(plan, "Copy as Python").click()

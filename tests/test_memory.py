@@ -320,3 +320,10 @@ def test_the_skill_outlives_the_cell_that_first_opened_a_collection(kernel, shel
     shell.run("%%skmemory notes\none", "a")
     shell.run("%%skfunction ask\n{{recall $input}}", "a")
     assert shell.run("ask('one')") == "echo: one"
+
+
+def test_rows_with_equal_texts_keep_their_keys_in_any_order(kernel):
+    notes, users = kernel.memory("notes"), [{"user": "a"}, {"user": "b"}]
+    notes.save_many(["good"] * 2, metadata=users)
+    notes.save_many(["good"] * 2, metadata=users[::-1])
+    assert len(notes.recall("good", where={"user": pd.Series(["a", "b"])})) == len(notes) == 2

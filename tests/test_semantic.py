@@ -1,5 +1,6 @@
 import asyncio
 import dataclasses
+import datetime
 import enum
 import inspect
 import pickle
@@ -185,3 +186,34 @@ def test_a_pickle_has_the_callees_and_no_key(server):
     pickled = pickle.dumps(kernel.function("Outer {{inner}}", name="outer"))
     assert b"marker-key" not in pickled
     assert pickle.loads(pickled)("a") == "echo: Outer echo: Inner a"
+
+
+@pytest.mark.parametrize(
+    ("returns", "reply"),
+    [(int, "1,234"), (int, "12 or 13"), (float, "1.5 million"), (bool, "true or false"), (list[int], "See [1]: [4]")],
+)
+def test_the_start_of_a_reply_is_not_taken_for_the_answer(kernel, server, returns, reply):
+    server.default = lambda request: reply
+    with pytest.raises(sk.ReplyError):
+        kernel.function("Hi", returns=returns)()
+
+
+def test_a_bare_answer_is_read_as_its_type(kernel, server):
+    server.say("1", "2024-05-01")
+    assert kernel.function("Hi", returns=Literal["1", "2"])() == "1"
+    assert kernel.function("Hi", returns=datetime.date)() == datetime.date(2024, 5, 1)
+
+
+def test_a_repair_repeats_no_tool_call(kernel, server):
+    orders = []
+    kernel.add(lambda: orders.append(1), name="order")
+    server.say(calls(call("main-order")), "Ordered!", "1")
+    assert kernel.function("Order one", tools=["order"], returns=int)() == 1
+    roles = [each["role"] for each in server.requests[-1]["messages"]]
+    assert (orders, roles) == ([1], ["user", "assistant", "tool", "assistant", "user"])
+
+
+def test_a_call_in_place_of_an_answer_is_an_error(kernel, server):
+    server.say(calls(call("main-order")))
+    with pytest.raises(sk.ReplyError, match="offered none"):
+        kernel.function("Hi")()

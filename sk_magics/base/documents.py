@@ -1,4 +1,4 @@
-"""Reading the JSON files that we save, each of which names its format and version."""
+"""Reading and writing the JSON files that we save, each of which names its format and version."""
 
 from pathlib import Path
 from typing import Any
@@ -6,11 +6,19 @@ from typing import Any
 import orjson
 
 from sk_magics.base.errors import SkError
+from sk_magics.base.paths import PathLike, write_whole
 
 
-def read_document(path: Path, kind: str, version: int) -> dict[str, Any]:
+def write_document(path: PathLike, content: bytes) -> None:
     try:
-        return parse_document(path.read_text(encoding="utf-8-sig"), kind, version, str(path))
+        write_whole(Path(path).expanduser(), content)
+    except OSError as error:
+        raise SkError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def read_document(path: PathLike, kind: str, version: int) -> dict[str, Any]:
+    try:
+        return parse_document(Path(path).expanduser().read_text(encoding="utf-8-sig"), kind, version, str(path))
     except OSError as error:
         raise SkError(f"{path} cannot be read: {error.strerror}.") from None
     except ValueError as error:

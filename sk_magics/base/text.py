@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import datetime
+import decimal
 import enum
 import io
 import itertools
@@ -14,6 +15,8 @@ from collections.abc import Mapping, Set, ValuesView
 from typing import Any
 
 from sk_magics.base.errors import ArgumentError
+
+SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie|session|signature", re.IGNORECASE)
 
 _SEQUENCES = (list, tuple, deque, range, ValuesView)
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -49,7 +52,7 @@ def is_missing(value: object) -> bool:
     """Whether a value is None, NaN, or pandas' NA or NaT."""
     if _is_scalar(value):
         return False
-    is_nan = (isinstance(value, float) or getattr(value, "shape", None) == ()) and value != value
+    is_nan = (isinstance(value, float | decimal.Decimal) or getattr(value, "shape", None) == ()) and value != value
     return value is None or bool(is_nan) or type(value).__name__ in ("NAType", "NaTType")
 
 

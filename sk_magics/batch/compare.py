@@ -3,7 +3,7 @@
 import inspect
 import math
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +11,12 @@ from sk_magics.base import bridge
 from sk_magics.base.errors import ArgumentError, require, suggest
 from sk_magics.base.text import count, is_missing, is_table, preview, to_text
 from sk_magics.base.usage import Usage, dollars
+from sk_magics.batch.interval import interval
 from sk_magics.batch.job import Job, journal_name
-from sk_magics.batch.rows import column_values, frame_like
+from sk_magics.batch.rows import column_names, column_values, frame_like, is_lazy
 from sk_magics.functions.function import Function
 from sk_magics.recording.journal import Journal
 
-_Z = statistics.NormalDist().inv_cdf(0.975)
 _SHOWN_ROWS = 10
 
 
@@ -37,24 +37,9 @@ class Summary:
     latency: float | None
 
 
-def _interval(scores: Sequence[float]) -> tuple[float, float]:
-    """Wilson's for right or wrong, which holds up near 0 and 1, and Student's for other scores."""
-    n, mean = len(scores), statistics.fmean(scores)
-    if set(scores) <= {0, 1}:
-        middle, spread = mean + _Z**2 / (2 * n), _Z * math.sqrt(mean * (1 - mean) / n + _Z**2 / (4 * n**2))
-        return max((middle - spread) / (1 + _Z**2 / n), 0), min((middle + spread) / (1 + _Z**2 / n), 1)
-    if n == 1:
-        return -math.inf, math.inf
-    # The standard library has no t distribution. This series is within 1% of it from three degrees of freedom.
-    z, freedom = _Z, n - 1
-    terms = ((z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384)
-    t = {1: 12.706, 2: 4.303}.get(freedom) or z + sum(term / freedom**power for power, term in enumerate(terms, 1))
-    spread = t * statistics.stdev(scores) / math.sqrt(n)
-    return mean - spread, mean + spread
-
-
 def _comparable(value: Any) -> str:
     text = to_text(value).strip().casefold()
+    text = {"true": "1", "false": "0"}.get(text, text)  # truth columns hold either
     return text.removesuffix(".0") if isinstance(value, float) else text  # pandas makes floats of a column with gaps
 
 
@@ -82,8 +67,8 @@ class Comparison:
         for at, output in enumerate(job.results if score or self.expected is not None else ()):
             wanted = () if self.expected is None else (self.expected[at],)
             if at not in job.missing and not any(map(is_missing, wanted)):
-                scores.append(0.0 if at in job.errors else float((score or _is_same)(output, *wanted)))
-        mean, low, high = (statistics.fmean(scores), *_interval(scores)) if scores else (None, None, None)
+                scores.append(0.0 if at in job.errors else _number((score or _is_same)(output, *wanted), at))
+        mean, low, high = (statistics.fmean(scores), *interval(scores)) if scores else (None, None, None)
         usage: Usage = job.usage
         latency = usage.seconds / usage.requests if usage.requests else None
         return Summary(name, mean, low, high, len(job.errors), usage.total_tokens, usage.cost, latency)
@@ -142,6 +127,12 @@ class Comparison:
         return "\n".join(lines)
 
 
+def _number(score: Any, at: int) -> float:
+    if not hasattr(score, "__float__") or not math.isfinite(score):
+        raise ArgumentError(f"score gave {preview(score)} for row {at}, and must give a number. The replies are kept.")
+    return float(score)
+
+
 def _is_same(output: Any, expected: Any) -> bool:
     return _comparable(output) == _comparable(expected)
 
@@ -163,13 +154,15 @@ def compare(
 
         sk.compare({"cold": label.using(temperature=0), "warm": label.using(temperature=1)}, frame, expected="truth")
     """
+    if is_lazy(rows):
+        raise ArgumentError("compare takes rows that are in memory. Call .compute() on them, or on a sample.")
     rows = rows if is_table(rows) or isinstance(rows, str | Mapping) else list(rows)
     jobs = {name: Job(each, rows, constants, concurrency, label=name) for name, each in _named(candidates).items()}
     wanted = None if expected is None else _expected_values(expected, rows)
     if wanted is not None and len(wanted) != len(rows):
         raise ArgumentError(f"There are {count(len(wanted), 'expected value')} for {count(len(rows), 'row')}.")
     _check_scorer(score, 1 if wanted is None else 2)
-    journals = {name: Journal(journal_name(job.function, name)) for name, job in jobs.items()}
+    journals = {name: Journal(journal_name(job.function, constants, name)) for name, job in jobs.items()}
     comparison = None
     try:
         for name, job in jobs.items():  # one after another, so that they do not slow each other down
@@ -187,6 +180,7 @@ def compare(
 
 
 def _named(candidates: Mapping[str, Any] | Sequence[Any]) -> dict[str, Function]:
+    candidates = candidates if isinstance(candidates, Iterable) else [candidates]
     given = candidates.values() if isinstance(candidates, Mapping) else candidates
     functions = [each.as_function() if hasattr(each, "as_function") else each for each in given]
     if not functions or not all(isinstance(each, Function) for each in functions):
@@ -199,17 +193,21 @@ def _named(candidates: Mapping[str, Any] | Sequence[Any]) -> dict[str, Function]
 
 def _expected_values(expected: Any, rows: Any) -> list[Any]:
     if not isinstance(expected, str):
-        return column_values(expected) if is_table(expected) else list(expected)
-    names = (
-        list(getattr(rows, "columns", ()))
-        if is_table(rows)
-        else list(rows[0])
-        if rows and isinstance(rows[0], Mapping)
-        else []
-    )
+        return column_values(_in_order_of(rows, expected)) if is_table(expected) else list(expected)
+    if is_table(rows):
+        names = column_names(rows) if hasattr(rows, "columns") else []
+    else:
+        names = list(rows[0]) if rows and isinstance(rows[0], Mapping) else []
     if expected not in names:
         raise ArgumentError(f"The rows have no column {expected!r}.{suggest(expected, map(str, names))}")
     return column_values(rows[expected]) if is_table(rows) else [row.get(expected) for row in rows]
+
+
+def _in_order_of(rows: Any, series: Any) -> Any:
+    """A pandas series with the same labels as the rows goes by them, as it would in pandas."""
+    own, theirs = (getattr(each, "index", None) for each in (series, rows))
+    has_labels = all(getattr(each, "is_unique", False) for each in (own, theirs))
+    return series.loc[theirs] if has_labels and set(series.index) == set(rows.index) else series
 
 
 def _check_scorer(score: Callable[..., float] | None, arguments: int) -> None:

@@ -10,7 +10,7 @@ from sk_magics.base.errors import ArgumentError
 from sk_magics.base.text import count
 from sk_magics.base.usage import Usage
 from sk_magics.base.wire import fingerprint
-from sk_magics.batch.rows import Rows
+from sk_magics.batch.rows import Rows, is_lazy
 from sk_magics.functions.function import Function
 from sk_magics.models import spending
 from sk_magics.models.reply import Request
@@ -35,7 +35,7 @@ class Estimate(Usage):
 
 
 def estimate(function: Function, source: Any, constants: Mapping[str, Any]) -> Estimate:
-    if hasattr(type(source), "__dask_graph__"):
+    if is_lazy(source):
         raise ArgumentError("Estimate on a sample in memory, such as frame.head(1000), and scale it.")
     constants, settings = function.bind((), constants)
     rows = Rows(function, source, constants)

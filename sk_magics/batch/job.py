@@ -32,14 +32,15 @@ class _StopNowError(Exception):
     """Cancels the other workers."""
 
 
-def journal_name(function: Function, *more: Any) -> str:
-    """Maps of one prompt on one server share a journal. Within it, replies are found by their whole request."""
+def journal_name(function: Function, constants: Mapping[str, Any], *more: Any) -> str:
+    """Maps that differ only in their rows share a journal. Within it, replies are found by their whole request."""
     gateway = function.host.gateway
     try:
-        endpoint = gateway.config.resolve().endpoint
+        endpoint, model = gateway.config.resolve().endpoint, gateway.model()
     except AccessError:  # a Python function needs no server
-        endpoint = None
-    return fingerprint([function.identity(), endpoint and endpoint.url, *more])
+        endpoint, model = None, None
+    shared = ascii([(name, Snapshots(20_000).of(value)) for name, value in sorted(constants.items())])
+    return fingerprint([function.identity(), endpoint and endpoint.url, model, gateway.config.defaults, shared, *more])
 
 
 class Job:

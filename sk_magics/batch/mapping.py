@@ -8,7 +8,7 @@ from sk_magics.base.errors import ArgumentError, warn
 from sk_magics.base.progress import announce
 from sk_magics.base.text import count
 from sk_magics.batch.job import Job, journal_name
-from sk_magics.batch.rows import check_spreadable
+from sk_magics.batch.rows import check_spreadable, is_lazy
 from sk_magics.functions.function import Function
 from sk_magics.models.throttle import Pace
 from sk_magics.recording.journal import Journal
@@ -34,14 +34,14 @@ def map_rows(
     caps = {"requests_per_minute": requests_per_minute, "tokens_per_minute": tokens_per_minute}
     function.host.gateway.config.updated(**caps)  # checks their values
     pace = Pace(**caps) if any(caps.values()) else None
-    if hasattr(type(rows), "__dask_graph__"):
+    if is_lazy(rows):
         from sk_magics.batch.on_dask import map_lazily
 
         return map_lazily(
             function, rows, constants, concurrency=concurrency, errors=errors, spread=spread, is_paced=bool(pace)
         )
     job = Job(function, rows, constants, concurrency, pace)
-    journal = Journal(journal_name(function))
+    journal = Journal(journal_name(function, constants))
     try:
         bridge.block(job.run(journal))
     except BaseException:

@@ -16,6 +16,8 @@ from sk_magics.recording.journal import Journal
 
 def map_lazily(function: Function, rows: Any, constants: Mapping[str, Any], *, is_paced: bool, **options: Any) -> Any:
     dask = require("dask.base", extra="dask")
+    if not hasattr(rows, "map_partitions") or not hasattr(rows, "ndim"):
+        raise ArgumentError(f"On Dask, map takes a data frame or a series, not a {type(rows).__name__}.")
     config = function.host.gateway.config
     if is_paced or config.token_limit or config.dollar_limit or config.requests_per_minute or config.tokens_per_minute:
         raise LimitError("Limits on spending and rate cannot be measured across Dask workers. Use concurrency= there.")
@@ -27,7 +29,7 @@ def map_lazily(function: Function, rows: Any, constants: Mapping[str, Any], *, i
     if options["spread"] and not field_names(function.returns):
         raise ArgumentError("Dask must know the columns beforehand, so spread=True needs a declared record type.")
     meta = dict.fromkeys(field_names(function.returns), object) if options["spread"] else (function.name, object)
-    folder = journal_name(function, fingerprint(dask.tokenize(rows)))
+    folder = journal_name(function, constants, fingerprint(dask.tokenize(rows)))
     return rows.map_partitions(_Partitions(function, constants, folder, rows.npartitions, options), meta=meta)
 
 

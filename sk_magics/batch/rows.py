@@ -2,16 +2,27 @@
 
 import contextlib
 import dataclasses
+import enum
 import importlib
 import typing
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from sk_magics.base.errors import ArgumentError, suggest
-from sk_magics.base.text import is_missing, is_table
+from sk_magics.base.text import is_missing, is_table, plain, to_text
 from sk_magics.functions.function import Function
 from sk_magics.functions.hints import Hint
 from sk_magics.functions.parameter import Parameter
+
+_LIBRARIES = ("pandas", "polars", "pyarrow")
+
+
+def is_lazy(rows: Any) -> bool:
+    return hasattr(type(rows), "__dask_graph__")
+
+
+def column_names(frame: Any) -> list[Any]:
+    return list(frame.column_names if _library(frame).__name__ == "pyarrow" else frame.columns)
 
 
 def match_columns(function: Function, names: Iterable[Any], constants: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,14 +79,15 @@ class Rows:
 
         if narwhals.dependencies.is_into_series(table):
             return {first_open(self._function, self._constants): column_values(table)}
-        names = table.column_names if _library(table).__name__ == "pyarrow" else table.columns
-        matched = match_columns(self._function, names, self._constants)
+        matched = match_columns(self._function, column_names(table), self._constants)
         return {parameter: column_values(table[name]) for parameter, name in matched.items()}
 
     def _list_columns(self, source: Any) -> dict[str, Sequence[Any]]:
         if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable):
             hint = " Call .collect() first." if hasattr(source, "collect") else ""
             raise ArgumentError(f"map takes a list, a series or a data frame, not a {type(source).__name__}.{hint}")
+        if getattr(getattr(source, "dtype", None), "kind", "") == "M":
+            source = cast(Any, source).astype("datetime64[us]")  # numpy lists nanoseconds as plain numbers
         items = source.tolist() if hasattr(source, "tolist") else list(source)
         present = [item for item in items if not is_missing(item)]
         first = _open_parameters(self._function, self._constants)[0]
@@ -125,13 +137,21 @@ def column_values(series: Any) -> list[Any]:
 
 
 def _library(table: Any) -> Any:
-    return importlib.import_module(type(table).__module__.partition(".")[0])
+    names = (each.__module__.partition(".")[0] for each in type(table).__mro__)  # it may be the user's subclass
+    return importlib.import_module(next((each for each in names if each in _LIBRARIES), "pandas"))
+
+
+def _is_beyond_arrow(value: Any) -> bool:
+    return isinstance(value, enum.Enum | list) or bool(field_names(type(value)))
 
 
 def series_like(table: Any, name: str, values: list[Any]) -> Any:
     library, kinds = _library(table), set(map(type, values)) - {type(None)}
     if library.__name__ == "pyarrow":
-        return library.chunked_array([values])
+        try:
+            return library.chunked_array([[plain(each) if _is_beyond_arrow(each) else each for each in values]])
+        except (library.ArrowException, OverflowError):  # mixed types
+            return library.chunked_array([[each if each is None else to_text(each) for each in values]])
     if library.__name__ == "polars":
         if len(kinds) < 2 or kinds == {int, float}:  # else Polars would turn them all into one type
             with contextlib.suppress(TypeError, ValueError, OverflowError, library.exceptions.PolarsError):

@@ -2,15 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import orjson
 
 from sk_magics.base import bridge
-from sk_magics.base.documents import read_document
-from sk_magics.base.errors import ApprovalError, ArgumentError, ModelError, SkError
-from sk_magics.base.paths import PathLike, write_whole
+from sk_magics.base.documents import read_document, write_document
+from sk_magics.base.errors import ApprovalError, ArgumentError, ContextFullError, ModelError, SkError
+from sk_magics.base.paths import PathLike
 from sk_magics.base.text import to_text
 from sk_magics.chat.history import made_valid
 from sk_magics.chat.loop import MAX_RESULT_CHARACTERS, Loop
@@ -38,18 +37,17 @@ class Chat:
         self._window = Window(None, MAX_RESULT_CHARACTERS)
         self._questions: dict[str, Message] = {}
         self._paused: Turn | None = None
+        self._left_open_at: Message | None = None
+        self._set_aside: list[Message] = []
         self._is_busy = False
 
     def configure(self, system: str | None = None, **changes: Any) -> None:
         """Change any option of `kernel.chat`, for the messages to come."""
         options = self.options.updated(changes)
         self._toolbox(options)  # so that a wrong name is an error here, and not at the next send
-        if (options.reducer, options.max_result_characters) != (
-            self.options.reducer,
-            self.options.max_result_characters,
-        ):
-            self._window = Window(options.reducer, options.max_result_characters)
-        self.options = options
+        before, self.options = self.options, options
+        if (options.reducer, options.max_result_characters) != (before.reducer, before.max_result_characters):
+            self._forget_window()
         if system:
             has_one = bool(self.messages) and self.messages[0]["role"] == "system"
             self.messages[:has_one] = [{"role": "system", "content": system}]
@@ -67,9 +65,7 @@ class Chat:
 
     def resume(self) -> Run:
         """Go on with no new message, after `max_turns`, a `stop_on`, an error or an interrupt."""
-        if not self.messages or self.messages[-1]["role"] not in ("user", "tool"):
-            raise SkError("There is nothing to resume, since no question is open. Use send.")
-        return bridge.block(self._go_on(self._paused) if self._paused else self._run({}, None, None))
+        return bridge.block(self._go_on(self._paused) if self._paused else self._resume())
 
     @property
     def pending(self) -> Call | None:
@@ -97,14 +93,18 @@ class Chat:
         first = next((at for at, each in enumerate(self.messages) if each["role"] not in ("system", "developer")), None)
         del self.messages[len(self.messages) if first is None else first :]
         self._questions, self._paused = {}, None
+        self._forget_window()
 
     def save(self, path: PathLike) -> None:
         """Write the transcript as JSON, for `kernel.load_chat`."""
         document = {"format": _FORMAT, "version": _VERSION, "messages": self.messages}
-        write_whole(Path(path), orjson.dumps(document, option=orjson.OPT_INDENT_2))
+        write_document(path, orjson.dumps(document, option=orjson.OPT_INDENT_2))
 
     def __repr__(self) -> str:
         return "\n".join(as_line(message, 500) for message in self.messages) or "An empty chat."
+
+    def _forget_window(self) -> None:
+        self._window = Window(self.options.reducer, self.options.max_result_characters)
 
     def _toolbox(self, options: Options) -> Toolbox:
         return Toolbox(self._host.registry.select(options.tools or ()))
@@ -125,7 +125,7 @@ class Chat:
         end = next((at for at in range(start + 1, len(self.messages)) if self.messages[at]["role"] == "user"), None)
         replaced, later = self.messages[start:end], [] if end is None else self.messages[end:]
         del self.messages[start:]
-        self._is_busy = True
+        self._is_busy, self._set_aside = True, later
         try:
             yield
         finally:
@@ -148,6 +148,14 @@ class Chat:
                 if key and self.messages[-1] is not question:
                     self._questions[key] = question
 
+    async def _resume(self) -> Run:
+        at = self._place(self._left_open_at) or len(self.messages) - 1  # a re-run cell's exchange is not the last
+        if not self.messages or (last := self.messages[at])["role"] not in ("user", "tool"):
+            raise SkError("There is nothing to resume, since no question is open. Use send.")
+        with self._rewound(at, untouched=1):
+            self.messages.append(last)
+            return await self._run({}, None, None)
+
     async def _go_on(self, turn: Turn) -> Run:
         if (at := self._place(turn.message)) is None:
             raise ApprovalError("The call that was waiting for approval is no longer in the chat.")
@@ -162,7 +170,13 @@ class Chat:
                 gateway, span, self.messages, self._window, self._toolbox(options), settings,
                 max_turns=options.max_turns, stop_on=options.stop_on, on_text=on_text, turn=turn,
             )  # fmt: skip
-            span.details["stop_reason"] = reason = await loop.run()
+            try:
+                span.details["stop_reason"] = reason = await loop.run(self._set_aside)
+            except ContextFullError:
+                self._forget_window()  # shrinking did not help, so later messages must not suffer from it
+                raise
+            finally:
+                self._left_open_at = self.messages[-1] if self.messages[-1]["role"] == "tool" else None
             job = loop.turn and (loop.turn.waiting or loop.turn.stopped_by)
             message = loop.turn.message if loop.turn else self.messages[-1]
             value = message["content"] if reason == "answer" else job.value if job else None
@@ -174,20 +188,24 @@ class Chat:
 
 
 def saved_messages(path: PathLike) -> list[Message]:
-    document = read_document(Path(path), _FORMAT, _VERSION)
+    document = read_document(path, _FORMAT, _VERSION)
     if not isinstance(messages := document.get("messages"), list):
         raise SkError(f"{path} holds no list of messages.")
     return messages
 
 
 async def converse(host: Host, request: Request, tools: Sequence[Function], on_text: OnText | None) -> Reply:
-    """The loop for a prompt function that offers tools. It must end in an answer, since it cannot pause."""
+    """The loop for a prompt function that offers tools. It must end in an answer, since it cannot pause.
+
+    The calls and their results are added to the request's messages, so that a repair of the answer repeats none.
+    """
     span, settings = current_span(), dict(request)
     assert span
-    transcript, max_turns = list(settings.pop("messages")), settings.pop("max_turns", Loop.max_turns)
+    transcript, max_turns = settings.pop("messages"), settings.pop("max_turns", Loop.max_turns)
     window = Window(None, MAX_RESULT_CHARACTERS)
     loop = Loop(host.gateway, span, transcript, window, Toolbox(tools), settings, max_turns, on_text=on_text)
     if await loop.run() == "answer" and loop.reply:
+        transcript.pop()
         return loop.reply
     if loop.turn and loop.turn.waiting:
         raise unattended(loop.turn.waiting.call)

@@ -35,6 +35,15 @@ def result_message(call_id: str, content: str) -> Message:
     return {"role": "tool", "tool_call_id": call_id, "content": content}
 
 
+def unused_id(wanted: str, used: set[str]) -> str:
+    """A call's own id, or a new one if that is empty or taken. It is added to `used`."""
+    number = len(used)
+    while not wanted or wanted in used:
+        wanted = f"call_{(number := number + 1)}"
+    used.add(wanted)
+    return wanted
+
+
 def _is_call(call: Any) -> bool:
     match call:
         case {"function": {"name": str(), "arguments": str()}}:
@@ -50,13 +59,14 @@ def made_valid(messages: Sequence[Any]) -> list[Message]:
         if not all(map(_is_call, message.get("tool_calls") or ())):
             raise ArgumentError('Each tool call must have a "function", with its "name" and "arguments" as text.')
     valid: list[Message] = []
+    used: set[str] = set()
     for first, *rest in groups(messages):
         valid.append(message := dict(messages[first]))
         results, calls = [messages[at] for at in rest], []
         for call in message.get("tool_calls") or ():
             own = next((each for each in results if (each.get("tool_call_id") or "") == (call.get("id") or "")), None)
             results = [each for each in results if each is not own]
-            calls.append({**call, "id": call.get("id") or f"call_{len(valid)}"})
+            calls.append({**call, "id": unused_id(call.get("id") or "", used)})
             valid.append({**(own or result_message("", "Not run.")), "tool_call_id": calls[-1]["id"]})
         if calls:
             message["tool_calls"] = calls

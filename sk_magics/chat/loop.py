@@ -1,6 +1,7 @@
 """The tool loop: ask, run the calls, and ask again."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 from sk_magics.base.errors import ContextFullError
@@ -32,10 +33,14 @@ class Loop:
     reply: Reply | None = None
     turn: Turn | None = None
 
-    async def run(self) -> StopReason:
-        """Go on until there is a reason to stop, starting with the calls of `turn` if one is given."""
+    async def run(self, later: Sequence[Message] = ()) -> StopReason:
+        """Go on until there is a reason to stop, starting with the calls of `turn` if one is given.
+
+        `later` holds the messages that will follow the transcript, whose call ids are taken too.
+        """
+        self.span.details["offered"] = len(self.toolbox.tools)
         self.window.follow(self.transcript)
-        used_ids = {call["id"] for message in self.transcript for call in message.get("tool_calls") or ()}
+        used_ids = {call["id"] for message in (*self.transcript, *later) for call in message.get("tool_calls") or ()}
         with fanning_out():
             if self.turn and (reason := await self._run_calls(self.turn)):
                 return reason

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-import orjson
-
 from sk_magics.base import bridge
 from sk_magics.base.errors import ArgumentError, SkError, UnknownNameError, ends_everything, explained, suggest
 from sk_magics.base.text import clip, to_text
-from sk_magics.chat.history import result_message
+from sk_magics.base.wire import decode
+from sk_magics.chat.history import result_message, unused_id
 from sk_magics.functions.approval import Call, UnattendedError
 from sk_magics.functions.function import Function, Invocation
 from sk_magics.functions.names import wire_name
@@ -73,8 +72,8 @@ def _job(written: dict[str, Any], toolbox: Toolbox) -> Job:
     job, named = Job(written), written["function"]
     raw = named["arguments"]
     try:
-        arguments = orjson.loads(raw)
-    except orjson.JSONDecodeError:
+        arguments = decode(raw)
+    except ValueError:
         arguments = None
     # Servers check the names and arguments that come back in the history.
     named["arguments"] = raw if isinstance(arguments, dict) else "{}"
@@ -95,10 +94,7 @@ class Turn:
     def __init__(self, message: Message, toolbox: Toolbox, used_ids: set[str]) -> None:
         self.message = message
         for written in message["tool_calls"]:
-            number = len(used_ids)
-            while not written["id"] or written["id"] in used_ids:
-                written["id"] = f"call_{(number := number + 1)}"
-            used_ids.add(written["id"])
+            written["id"] = unused_id(written["id"], used_ids)
         self.jobs = [_job(written, toolbox) for written in message["tool_calls"]]
         self.stopped_by: Job | None = None
         self.waiting: Job | None = None

@@ -43,9 +43,14 @@ def is_single_function(thing: object, name: str | None = None) -> bool:
     if name and callable(thing) and not issubclass(type(thing), type):
         return True
     # By type, since isinstance may run an instance's own __getattribute__.
-    return (
-        issubclass(type(thing), (*_FUNCTIONS, Function, types.MethodDescriptorType)) or type(thing).__name__ == "ufunc"
-    )
+    is_function = issubclass(type(thing), (*_FUNCTIONS, Function, types.MethodDescriptorType))
+    return is_function or type(thing).__name__ == "ufunc" or _is_decorated(thing)
+
+
+def _is_decorated(thing: object) -> bool:
+    """Whether a decorator that is a class, as `numpy.vectorize` is, has made this of a function."""
+    is_object = callable(thing) and not issubclass(type(thing), type)
+    return is_object and inspect.getattr_static(thing, "__wrapped__", None) is not None
 
 
 def _methods(cls: type) -> dict[str, Any]:
@@ -54,7 +59,9 @@ def _methods(cls: type) -> dict[str, Any]:
         if base.__module__ not in _FRAMEWORKS:
             members.update(vars(base))
     return {
-        name: each for name, each in members.items() if not name.startswith("_") and issubclass(type(each), _METHODS)
+        name: each
+        for name, each in members.items()
+        if not name.startswith("_") and (issubclass(type(each), _METHODS) or _is_decorated(each))
     }
 
 
@@ -155,7 +162,7 @@ class Discovery:
         return skill
 
     def _of_namespace(self, members: Mapping[str, Any], own: Skill, *, classes_join: bool) -> list[Skill]:
-        self._collect(((name, each) for name, each in members.items() if is_single_function(each)), own)
+        self._collect(((name, each) for name, each in members.items() if is_single_function(each, name)), own)
         skills = [own]
         for name, cls in members.items():
             if not issubclass(type(cls), type):
@@ -183,15 +190,12 @@ def _folded(names: Collection[str]) -> set[str]:
 
 def _public_members(module: types.ModuleType) -> dict[str, Any]:
     """What `__all__` lists, or else the public names that the module or its submodules define."""
-    members = vars(module)
-    if "__all__" in members:
-        return {name: members[name] for name in members["__all__"] if name in members and not name.startswith("_")}
-    homes = (f"{module.__name__}.", f"_{module.__name__}.")  # the second is a C half, such as _heapq
-    candidates = {
-        name: each for name, each in members.items() if is_single_function(each) or issubclass(type(each), type)
-    }
+    members, homes = vars(module), (f"{module.__name__}.", f"_{module.__name__}.")  # the second is a C half, as _heapq
+    listed = {name: members[name] for name in members.get("__all__", members) if name in members}
     return {
         name: each
-        for name, each in candidates.items()
-        if not name.startswith("_") and f"{getattr(each, '__module__', '')}.".startswith(homes)
+        for name, each in listed.items()
+        if not name.startswith("_")
+        and (is_single_function(each) or issubclass(type(each), type))
+        and ("__all__" in members or f"{getattr(each, '__module__', '')}.".startswith(homes))
     }

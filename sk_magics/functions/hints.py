@@ -1,10 +1,13 @@
 """From type hints to coercion and JSON schemas, through pydantic."""
 
+import datetime
 import functools
 import operator
+import re
 import sys
 import types
 import typing
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from sk_magics.base.text import preview
@@ -67,6 +70,8 @@ class Hint:
         config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
         try:
             annotation = _for_pydantic(self.annotation) if sys.version_info < (3, 12) else self.annotation
+            if typing.get_origin(annotation) is Iterable:  # pydantic would check its items only as they are read
+                annotation = typing.cast(Any, list)[typing.get_args(annotation)]
             # In a tuple, because pydantic takes no config for a bare model or dataclass.
             adapter: TypeAdapter[tuple[Any]] = TypeAdapter(typing.cast(Any, tuple)[annotation], config=config)
             adapter.rebuild()
@@ -81,7 +86,7 @@ class Hint:
         from pydantic import ValidationError
 
         try:
-            return self._adapter.validate_python((value,))[0]
+            return _unless_misread(self._adapter.validate_python((value,))[0], value)
         except ValidationError as error:
             problem = error
         if isinstance(value, str):  # templates, forms and small models give lists, records and numbers as text
@@ -114,6 +119,17 @@ class Hint:
                 name: _tidied(each, definitions, (*definitions,), set()) for name, each in definitions.items()
             }
         return schema
+
+
+def _unless_misread(result: Any, given: Any) -> Any:
+    """pydantic takes any number for a Unix time, and so 20240101 for a day in 1970."""
+    if (
+        isinstance(result, datetime.date)
+        and isinstance(given, str | int)
+        and re.fullmatch(r"\s*\d{1,8}\s*", str(given))
+    ):
+        return type(result).fromisoformat(str(given).strip())
+    return result
 
 
 def map_subschemas(schema: dict[str, Any], change: typing.Callable[[dict[str, Any]], dict[str, Any]]) -> dict[str, Any]:

@@ -44,7 +44,7 @@ class _FromDict:
 
     def __init__(self, facts: Facts, skills: Sequence[Skill]) -> None:
         self._facts, self._first = _checked(facts, _SKILL_FACTS, "the skill"), skills[0]
-        self._functions = {name.casefold(): each for name, each in facts.get("functions", {}).items()}
+        self._functions = {name.casefold(): each for name, each in (facts.get("functions") or {}).items()}
         known = [name for skill in skills for each in skill for name in (each.name, each.qualified_name)]
         for name in sorted(self._functions.keys() - {name.casefold() for name in known}):
             raise UnknownNameError(f"The metadata names a function {name!r}, which is not there.{suggest(name, known)}")

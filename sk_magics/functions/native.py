@@ -13,11 +13,13 @@ from typing import Any
 from sk_magics.base import bridge
 from sk_magics.base.errors import ArgumentError, RecordingError, SkError
 from sk_magics.base.text import plain
+from sk_magics.base.wire import decode, encode
 from sk_magics.functions import order
 from sk_magics.functions.function import Function, Invocation
 from sk_magics.functions.hints import Hint
 from sk_magics.functions.host import Host
 from sk_magics.functions.parameter import REQUIRED, Parameter
+from sk_magics.functions.recorded import recorded_call
 
 Code = typing.TypeVar("Code", bound=Callable[..., Any])
 
@@ -85,17 +87,21 @@ class NativeFunction(Function):
 
         async def produce() -> Any:
             value = await self._execute(values)
-            with contextlib.suppress(ValueError):
-                if self._restored(stored := plain(value)) == value:
+            with contextlib.suppress(ValueError, ArgumentError):
+                if self._restored(stored := decode(encode(plain(value)).decode())) == value:
                     return stored
             raise RecordingError(
                 f"The {type(value).__name__} that {self.qualified_name} returned would not replay as itself. "
-                "Give the function a return type hint, or return plain JSON values."
+                "Return JSON's own types, or a record, date or enum that the return type hint names."
             )
 
-        shown = {name: value for name, value in values.items() if name not in self.fixed}  # those may be secrets
-        request = {"function": self.qualified_name, "arguments": plain(shown)}
-        return self._restored(await self.host.gateway.recorded(request, produce, invocation.span))
+        for name in values.keys() - self.fixed.keys():
+            if str(values[name]) == object.__repr__(values[name]):
+                raise RecordingError(
+                    f"A recording cannot tell one {type(values[name]).__name__} from another, so it cannot hold "
+                    f"{self.qualified_name}'s {name}. Give that class a __repr__, or make it a dataclass."
+                )
+        return self._restored(await recorded_call(self, {"function": self.qualified_name}, values, produce))
 
     def _restored(self, stored: Any) -> Any:
         return Hint(self.returns).coerce(stored)
@@ -105,16 +111,33 @@ class NativeFunction(Function):
         call = functools.partial(self.code, *bound.args, **bound.kwargs)
         async with contextlib.nullcontext() if self.parallel else order.alone():
             if inspect.iscoroutinefunction(self.code):
-                return await bridge.on_caller_loop(call())
-            value = await (bridge.on_thread if self.parallel else bridge.on_caller)(lambda: _drained(call()))
+                return await bridge.on_caller_loop(self._awaited(call))
+            value = await (bridge.on_thread if self.parallel else bridge.on_caller)(lambda: self._called(call))
             if inspect.isasyncgen(value):
                 value = _drained_async(value)
             return await bridge.on_caller_loop(value) if inspect.iscoroutine(value) else value
 
+    def _called(self, call: Callable[[], Any]) -> Any:
+        try:
+            return _drained(call())
+        except SystemExit as stop:
+            raise self._exited(stop) from stop
+
+    async def _awaited(self, call: Callable[[], Any]) -> Any:
+        try:
+            return await call()
+        except SystemExit as stop:
+            raise self._exited(stop) from stop
+
+    def _exited(self, stop: SystemExit) -> SkError:
+        """argparse exits on a bad argument, which must end neither the run nor the event loop."""
+        return SkError(f"{self.qualified_name} tried to exit, with {stop.code!r}.")
+
 
 def _drained(value: Any) -> Any:
     """A generator as a list, since a result may be read more than once."""
-    return _bounded(list(itertools.islice(value, MAX_YIELDED + 1))) if inspect.isgenerator(value) else value
+    is_lazy = isinstance(value, types.GeneratorType | map | filter | zip | enumerate | reversed)
+    return _bounded(list(itertools.islice(value, MAX_YIELDED + 1))) if is_lazy else value
 
 
 async def _drained_async(generator: typing.AsyncIterator[Any]) -> list[Any]:
@@ -166,4 +189,8 @@ def _parameter(declared: inspect.Parameter, annotation: Any, notes: dict[str, st
     description = _annotated_note(annotation) or notes.get(declared.name, "")
     if declared.kind is declared.VAR_POSITIONAL:
         return Parameter(declared.name, description, list[annotation], ())
+    if type(field := declared.default).__module__ == "pydantic.fields":  # as in `count: int = Field(3, gt=0)`
+        bounded = typing.Annotated[annotation, *field.metadata] if field.metadata else annotation
+        default = REQUIRED if field.is_required() else field.get_default(call_default_factory=True)
+        return Parameter(declared.name, field.description or description, bounded, default)
     return Parameter(declared.name, description, annotation, declared.default)

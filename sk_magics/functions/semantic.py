@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any, Self
 
 from sk_magics.base import bridge
-from sk_magics.base.errors import ArgumentError, TemplateError, suggest, warn
+from sk_magics.base.errors import ArgumentError, ReplyError, TemplateError, suggest, warn
 from sk_magics.base.text import clip
 from sk_magics.functions.function import Caller, Function, Invocation, running_functions
 from sk_magics.functions.host import Host
@@ -170,12 +170,17 @@ class SemanticFunction(Function):
             request = self.request(messages, invocation.settings)
             if self.tools and tools:
                 limit = {} if self.tools.max_rounds is None else {"max_turns": self.tools.max_rounds + 1}
-                return self.host._converse({**request, "tool_choice": self.tools.choice, **limit}, tools, on_text)
+                has_called = any(each["role"] == "tool" for each in messages)  # a repair must not force another call
+                choice = "auto" if has_called and self.tools.choice == "required" else self.tools.choice
+                return self.host._converse({**request, "tool_choice": choice, **limit}, tools, on_text)
             return gateway.complete(request, on_text, details={"inserted": prompt.inserted})
 
         if self._result_type:
             return await ask_until_valid(gateway, ask, prompt.messages, self._result_type.read)
-        return (await ask(prompt.messages)).text
+        reply = await ask(prompt.messages)
+        if reply.calls and not reply.text.strip():
+            raise ReplyError("The model called a function instead of answering, though it was offered none.")
+        return reply.text
 
     def docstring(self) -> str:
         prompt = textwrap.indent(clip(self.template.source, 2000), "    ")

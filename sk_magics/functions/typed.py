@@ -5,10 +5,9 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-import orjson
-
 from sk_magics.base.errors import ArgumentError, ReplyError
 from sk_magics.base.text import clip
+from sk_magics.base.wire import decode
 from sk_magics.functions.hints import Hint, map_subschemas, type_name
 from sk_magics.models.gateway import Gateway
 from sk_magics.models.reply import Message, Reply
@@ -23,15 +22,19 @@ _STRICT_FORMATS = {None, "date", "time", "date-time", "duration", "email", "host
 
 
 def read_json(text: str) -> Any:
-    """The JSON in a reply, even inside a code fence or with chatter around it. Raises ValueError."""
+    """The JSON in a reply, even inside a code fence. Raises ValueError.
+
+    Only an object is picked out of chatter: the 12 in "12 or 13" is no answer.
+    """
     if fenced := not text.lstrip().startswith(("{", "[", '"')) and _FENCE.search(text):
         text = fenced[1]
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
-        start = re.search(r"[{\[]", text)
+        return decode(text)
+    except ValueError as error:
+        if (start := text.find("{")) < 0 or "[" in text[:start]:
+            raise ValueError(f"it is not whole JSON ({error})") from None
     try:
-        return json.JSONDecoder().raw_decode(text, start.start() if start else 0)[0]
+        return json.JSONDecoder().raw_decode(text, start)[0]
     except (ValueError, RecursionError) as error:
         raise ValueError(f"it is not whole JSON ({error})") from None
 
@@ -86,12 +89,12 @@ class ResultType:
     def read(self, text: str) -> Any:
         try:
             value = read_json(text)
+            is_wrapped = self._is_wrapped and isinstance(value, dict) and value.keys() == {"value"}
+            return self._hint.coerce(value["value"] if is_wrapped else value)
         except ValueError:
-            if not self._is_wrapped:
+            if not self._is_wrapped or "{" in text:
                 raise
-            value = text.strip()  # a server that ignores the schema may still give the bare answer
-        is_wrapped = self._is_wrapped and isinstance(value, dict) and value.keys() == {"value"}
-        return self._hint.coerce(value["value"] if is_wrapped else value)
+        return self._hint.coerce(text.strip())  # a server that ignores the schema may still give the bare answer
 
 
 class _NotStrictError(Exception):

@@ -9,7 +9,7 @@ import orjson
 from numpy.typing import ArrayLike, NDArray
 
 from sk_magics.base.errors import ArgumentError, ModelError
-from sk_magics.base.text import plain
+from sk_magics.base.text import is_table, plain
 from sk_magics.base.wire import encode
 from sk_magics.memory.store import Store
 
@@ -86,7 +86,8 @@ class Index:
     def matching(self, where: Mapping[str, Any]) -> NDArray[np.int64]:
         """The ids of the records in which every field of `where` has one of the values given for it."""
         mask = self._is_live.copy()
-        for field, wanted in plain(where).items():
+        listed = {field: list(wanted) if is_table(wanted) else wanted for field, wanted in where.items()}
+        for field, wanted in plain(listed).items():
             if isinstance(wanted, dict):
                 raise ArgumentError(f"where= has no operators. Give a function, such as lambda m: m[{field!r}] > 1.")
             if field not in self._rows_by_value:

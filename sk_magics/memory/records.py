@@ -71,7 +71,7 @@ def records_of(texts: Any, keys: Any = None, metadata: Any = None) -> list[Recor
     if not len(texts) == len(keys) == len(metadata):
         wrong = count(len(keys), "key") if len(keys) != len(texts) else count(len(metadata), "metadata dict")
         raise ArgumentError(f"Got {count(len(texts), 'text')} and {wrong}. Nothing was saved.")
-    records = []
+    records, contested = [], set()
     by_key: dict[str, Record] = {}
     for position, (text, key, given) in enumerate(zip(texts, keys, metadata, strict=True)):
         if not isinstance(text, str) or not text.strip():
@@ -81,9 +81,13 @@ def records_of(texts: Any, keys: Any = None, metadata: Any = None) -> list[Recor
         if by_key.setdefault(record.key, record) != record:
             if key:
                 raise ArgumentError(f"The key {key!r} is given twice, with different contents. Nothing was saved.")
-            record = Record(_key_for([text, record.metadata]), text, record.metadata)  # equal texts of two rows
+            contested.add(record.key)
         records.append(record)
-    return records
+    # Rows with equal texts are told apart by their metadata, whichever comes first.
+    return [
+        Record(_key_for([each.text, each.metadata]), each.text, each.metadata) if each.key in contested else each
+        for each in records
+    ]
 
 
 def _key_for(content: Any) -> str:

@@ -59,7 +59,9 @@ class Store:
         with self._explained():
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(path or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                path or ":memory:", timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
             self._db.execute("PRAGMA page_size = 16384")  # wastes less beside rows of a few kilobytes
             self._inode = path.stat().st_ino if path else None
         if self._is_new():

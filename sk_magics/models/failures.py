@@ -1,5 +1,6 @@
 """What a server's complaint means, and what can be done about it."""
 
+import datetime
 import email.utils
 import re
 import time
@@ -54,7 +55,7 @@ def _asked_wait(headers: Mapping[str, str]) -> float | None:
         if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "").strip()):
             return float(value) * unit
     date = email.utils.parsedate_tz(headers.get("retry-after", ""))
-    return max(email.utils.mktime_tz(date) - time.time(), 0) if date else None
+    return max(email.utils.mktime_tz(date) - time.time(), 0) if date and date[0] <= datetime.MAXYEAR else None
 
 
 def failure(endpoint: Endpoint, key: str | None, status: int, body: Any, headers: Mapping[str, str]) -> ModelError:

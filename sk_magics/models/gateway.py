@@ -194,17 +194,17 @@ class Gateway:
             return [known[text] for text in texts]
 
     async def recorded(
-        self, request: dict[str, Any], produce: Callable[[], Awaitable[Any]], span: Span | None = None
-    ) -> Any:
-        """A JSON value that is replayed like a model's reply, such as the time or a web page. Never journalled."""
+        self, request: dict[str, Any], produce: Callable[[], Awaitable[dict[str, Any]]], span: Span | None = None
+    ) -> dict[str, Any]:
+        """JSON that is replayed like a model's reply, such as the time or a web page. Never journalled."""
         lookup = _Lookup(self.recording, request, current_scope().row, is_sampled=True, is_paid=False)
         if span:
             span.details["source"] = lookup.source
         if lookup.found is not None:
-            return lookup.found["value"]
-        value = await produce()
-        lookup.save(lambda: {"value": value})
-        return value
+            return lookup.found
+        produced = await produce()
+        lookup.save(lambda: produced)
+        return produced
 
 
 def _stored_vector(vector: "array[float]", usage: Usage | None) -> dict[str, Any]:

@@ -38,8 +38,7 @@ def shown(argument: Any) -> str:
 
 def from_json(value: Any, depth: int = 0) -> Any:
     """`{"ref": name}` and `{"join": [...]}` are read at any depth. `{"literal": value}` shields its value from that."""
-    if depth > MAX_NESTING:
-        raise PlanError(f"An argument is nested more than {MAX_NESTING} deep.")
+    _check_nesting(None, depth)
     if type(value) is list:
         return [from_json(item, depth + 1) for item in value]
     if type(value) is not dict:
@@ -51,8 +50,16 @@ def from_json(value: Any, depth: int = 0) -> Any:
     if value.keys() == {"join"} and isinstance(value["join"], list):
         return Join(tuple(from_json(value["join"], depth + 1)))
     if value.keys() == {"literal"}:
+        _check_nesting(value["literal"], depth + 1)
         return _Shielded(value["literal"]) if type(value["literal"]) is dict else value["literal"]
     return {key: from_json(item, depth + 1) for key, item in value.items()}
+
+
+def _check_nesting(value: Any, depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise PlanError(f"An argument is nested more than {MAX_NESTING} deep.")
+    for item in value.values() if type(value) is dict else value if type(value) is list else ():
+        _check_nesting(item, depth + 1)
 
 
 class _Shielded(dict[str, Any]):

@@ -46,6 +46,7 @@ def storable_args(step: Step, function: Function | None) -> dict[str, Any]:
         parameter = function.parameters.find(name) if function else None
         restored = arguments.from_json(stored[name])
         try:
+            json.dumps(stored[name], allow_nan=False)
             is_same = bool(restored == argument) or bool(
                 parameter and parameter.coerce(restored) == parameter.coerce(argument)
             )

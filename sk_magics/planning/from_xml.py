@@ -39,9 +39,13 @@ def read(text: str, registry: Registry, input_names: Collection[str]) -> Draft:
             raise PlanError(f"The plan uses <{tag}>. Conditions and loops are not supported: use Python or a chat.")
     if "plan" not in by_tag or len(by_tag["plan"]) > MAX_STEPS:
         raise PlanError(f"The XML must have a <plan> element, with at most {MAX_STEPS:,} steps.")
+    if sum(each.tag.lower() == "plan" for each in root.iter()) > 1:
+        raise PlanError("The text holds several <plan> elements. Give one.")
     goal = (by_tag["goal"].text or "").strip() if "goal" in by_tag else ""
     reader = _Reader(registry, input_names, goal)
     for element in by_tag["plan"]:
+        if len(element):
+            raise PlanError(f"<{element.tag[:60]}> holds other elements. Steps cannot be nested.")
         if element.tag.lower().startswith("function."):
             reader.add(element)
         elif element.tag.lower() != "goal":

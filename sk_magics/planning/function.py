@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sk_magics.functions.approval import Call, unattended
+from sk_magics.functions.approval import UnattendedError
 from sk_magics.functions.function import Caller, Function, Invocation
 from sk_magics.functions.host import Host
 from sk_magics.functions.parameter import Parameter
@@ -51,7 +51,12 @@ class PlanFunction(Function):
         runner = Runner({step: self.host.registry.get(step.function) for step in steps}, values)
         await runner.run(steps)
         if (halted := runner.halted_by) and halted.error:
-            raise PlanError(halted.failure, step=halted) from halted.error
+            error = PlanError(halted.failure, step=halted)
+            error.results = {step.id: step.value for step in steps if step.state == "done"}
+            raise error from halted.error
         if halted:
-            raise unattended(Call(halted.function, {}))
+            raise UnattendedError(
+                f"{halted.function} needs approval and there is nobody to ask, so it did not run. A plan that is "
+                "called as a function cannot pause. Give a function as approve=, or set kernel.approve."
+            )
         return arguments.replaced(self._draft.output, values)

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection
 
-import orjson
-
+from sk_magics.base.wire import decode
 from sk_magics.functions.registry import Registry
 from sk_magics.planning import as_json, from_xml
 from sk_magics.planning.draft import Draft
@@ -21,6 +20,7 @@ def load(text: str, registry: Registry, input_names: Collection[str]) -> Draft:
     if not text.lstrip().startswith(("{", "[")):
         return from_xml.read(text, registry, input_names)
     try:
-        return as_json.read(orjson.loads(text))
-    except orjson.JSONDecodeError as error:
+        document = decode(text)
+    except ValueError as error:
         raise PlanError(f"The plan is not valid JSON: {error}.") from None
+    return as_json.read(document)

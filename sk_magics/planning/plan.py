@@ -1,6 +1,7 @@
 """A plan: a graph of calls that can be checked, run, stepped through, edited and reused."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sk_magics.base import bridge
@@ -49,12 +50,14 @@ class Plan:
 
     def __getitem__(self, step: "str | int | Step") -> Step:
         """A step by its id or its place."""
-        if not isinstance(step, str):
-            return self.steps[step] if isinstance(step, int) else step
-        for each in self.steps:
-            if each.id == step:
-                return each
-        raise UnknownNameError(f"The plan has no step {step!r}.{suggest(step, (each.id for each in self._steps))}")
+        if isinstance(step, Step):
+            return step
+        with contextlib.suppress(IndexError, StopIteration):
+            return self.steps[step] if isinstance(step, int) else next(each for each in self.steps if each.id == step)
+        raise UnknownNameError(f"The plan has no step {step!r}.{suggest(str(step), (each.id for each in self._steps))}")
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self.steps)
 
     @property
     def input_names(self) -> list[str]:
@@ -103,11 +106,11 @@ class Plan:
 
     def run(self, max_steps: int = DEFAULT_MAX_STEPS, approve: Approver | None = None, **inputs: Any) -> Run:
         """Run every step that is not done. With new inputs, start again from the first. Raises PlanError."""
-        return bridge.block(self._run(max_steps, checked_approver(approve), inputs))
+        return bridge.block(self._run(_checked_limit(max_steps), checked_approver(approve), inputs))
 
     async def arun(self, max_steps: int = DEFAULT_MAX_STEPS, approve: Approver | None = None, **inputs: Any) -> Run:
         """`run`, without blocking the event loop."""
-        return await bridge.wait(self._run(max_steps, checked_approver(approve), inputs))
+        return await bridge.wait(self._run(_checked_limit(max_steps), checked_approver(approve), inputs))
 
     def step(self, approve: Approver | None = None) -> Step | None:
         """Run the next step and return it, or return None if the plan is complete."""
@@ -123,6 +126,7 @@ class Plan:
     def approve(self, /, **changes: Any) -> Run:
         """Run the pending step, with any changed arguments, and go on as before the pause."""
         step = self._waiting()
+        self.host.registry.get(step.function).parameters.named(step.function, (), changes)
         step.args.update(changes)
         step.is_approved = True
         return bridge.block(self._run(*self._last_options, {}))
@@ -141,8 +145,9 @@ class Plan:
         A new function keeps the arguments whose names it has too.
         """
         edited = self._editable(step)
-        if function:
-            chosen = self.host.registry.get(function)
+        if chosen := self.host.registry.get(function) if function else self.function_of(edited):
+            chosen.parameters.named(chosen.qualified_name, (), args)  # a wrong name must change nothing
+        if function and chosen:
             edited.function = chosen.qualified_name
             for name in [each for each in edited.args if not chosen.parameters.find(each)]:
                 del edited.args[name]
@@ -169,6 +174,8 @@ class Plan:
             self.output = arguments.renamed(self.output, renames)
             for each in [each for each in self._steps if removed.id in each.needs]:
                 each.args.update(arguments.renamed(each.args.data, renames))
+        elif self.output == arguments.Ref(removed.id) and self._steps:
+            self.output = arguments.Ref(self._steps[-1].id)
         self._forget_check()
         self._tell()
 
@@ -196,6 +203,10 @@ class Plan:
     def map(self, rows: Any, /, *args: Any, **options: Any) -> Any:
         """Run the plan on each row, as `Function.map` does."""
         return self.as_function().map(rows, *args, **options)
+
+    def estimate(self, rows: Any, /, **constants: Any) -> Any:
+        """What `map` would need, as `Function.estimate` gives it."""
+        return self.as_function().estimate(rows, **constants)
 
     def raise_problems(self) -> None:
         """Raise PlanError if the plan cannot run."""
@@ -236,8 +247,8 @@ class Plan:
         checked = check(self._steps, self.output, self.inputs, self.input_names, self.host.registry)
         ready = set(self.inputs)
         for step in checked.order:
-            is_current = step.ran is checked.functions.get(step) and ready.issuperset(step.needs)
-            if step.state == "done" and is_current:
+            function = checked.functions.get(step)
+            if step.state == "done" and function and step.ran == function.reach() and ready.issuperset(step.needs):
                 ready.add(step.id)
             elif step.state == "done" or (step.state == "paused" and not ready.issuperset(step.needs)):
                 step.outdate()
@@ -296,6 +307,12 @@ class Plan:
                 stop_call=Call(halted.function, arguments.replaced(halted.args.data, values)),
             )
         return Run(value, traces.of(span))
+
+
+def _checked_limit(max_steps: Any) -> int:
+    if not isinstance(max_steps, int):
+        raise ArgumentError(f"max_steps must be a whole number, not {preview(max_steps)}. Give inputs by name.")
+    return max_steps
 
 
 def _require_inputs(plan: Plan, steps: Iterable[Step], values: Mapping[str, Any]) -> None:

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from sk_magics.base.errors import ArgumentError, suggest
 from sk_magics.base.text import clip, describe
-from sk_magics.functions.function import Function
 from sk_magics.functions.host import Host
 from sk_magics.functions.registry import Registry, Selection
 from sk_magics.models import local
@@ -59,10 +58,13 @@ async def draft(host: Host, brief: Brief, inputs: Mapping[str, Any]) -> Draft:
         if len(functions) > _MOST_FUNCTIONS[method]:
             functions = await shortlist(goal, functions, gateway, _MOST_FUNCTIONS[method])
             span.details["shortlist"] = [each.qualified_name for each in functions]
+        offered = Registry()  # so that a function that was not offered does not exist
+        offered.add([*functions, *(step.ran[0] for step in brief.finished)])
 
         def accept(document: Any) -> Draft:
-            found = _after(brief.finished, as_json.read(document)) if brief.finished else as_json.read(document)
-            return _checked(dataclasses.replace(found, goal=goal), inputs, functions, brief)
+            found = _respelt(as_json.read(document), [*inputs, *(step.id for step in brief.finished)], offered)
+            found = _after(brief.finished, found) if brief.finished else found
+            return _checked(Draft(goal, found.steps, found.output), inputs, offered, brief)
 
         if method == "json":
             found = await whole.draft(goal + _so_far(brief), described, functions, gateway, accept)
@@ -117,16 +119,21 @@ def _after(finished: Sequence[Step], new: Draft) -> Draft:
     return Draft(new.goal, steps, arguments.renamed(new.output, names))
 
 
-def _checked(found: Draft, inputs: Mapping[str, Any], functions: Sequence[Function], brief: Brief) -> Draft:
-    offered = Registry()  # so that a function that was not offered does not exist
-    offered.add([*functions, *(step.ran for step in brief.finished if step.ran)])
+def _respelt(found: Draft, known: Sequence[str], offered: Registry) -> Draft:
+    """Models write a function's name as for a tool call, and copy the goal's way of naming a value."""
+    names = {*known, *(step.id for step in found.steps)}
     for step in found.steps:
-        if step.state != "done":
-            if function := offered.find(step.function) or offered.find(step.function.replace("-", ".", 1)):
-                step.function = function.qualified_name
-            for name, value in step.args.items():  # models copy the goal's way of naming an input
-                if isinstance(value, str) and (named := VARIABLE.fullmatch(value)) and named[1] in inputs:
-                    step.args[name] = arguments.Ref(named[1])
+        if function := offered.find(step.function) or offered.find(step.function.replace("-", ".", 1)):
+            step.function = function.qualified_name
+        for name, value in step.args.items():
+            pieces = VARIABLE.split(value) if isinstance(value, str) else []
+            if pieces[1:] and names.issuperset(pieces[1::2]):
+                parts = [arguments.Ref(each) if at % 2 else each for at, each in enumerate(pieces) if each]
+                step.args[name] = parts[0] if len(parts) == 1 else arguments.Join(tuple(parts))
+    return found
+
+
+def _checked(found: Draft, inputs: Mapping[str, Any], offered: Registry, brief: Brief) -> Draft:
     problems = [str(each) for each in check(found.steps, found.output, inputs, (), offered).problems]
     if len(found.steps) > brief.max_steps:
         problems.append(f"It has {len(found.steps)} steps, and max_steps is {brief.max_steps}.")

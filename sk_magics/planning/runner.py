@@ -58,7 +58,7 @@ class Runner:
             step.is_approved, step.error = False, None  # an approval is for one run
             self._set(step, "running")
             self._values[step.id] = step.value = await function.invoke(values, invocation)
-            step.ran = function
+            step.ran = function.reach()
         except Exception as error:
             step.error = error
         except BaseException:

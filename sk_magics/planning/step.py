@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
 from sk_magics.base.errors import explained
-from sk_magics.base.text import preview
+from sk_magics.base.text import clip, preview
 from sk_magics.functions.function import Function
 from sk_magics.planning import arguments
 from sk_magics.tracing.span import Span
@@ -34,7 +34,7 @@ class _Arguments(UserDict[str, Any]):
 class Step:
     """Changing `function` or an item of `args` makes the step, and all that depend on it, stale.
 
-    `ran` is the function object that gave `value`, by which a redefinition is noticed.
+    `ran` holds the function that gave `value` and then all that it calls, by which a redefinition is noticed.
     """
 
     def __init__(self, id: str, function: str, args: Mapping[str, Any]) -> None:
@@ -44,7 +44,7 @@ class Step:
         self.state: State = "pending"
         self.value: Any = None
         self.error: Exception | None = None
-        self.ran: Function | None = None
+        self.ran: list[Function] = []
         self.span: Span | None = None
         self.is_approved = False
 
@@ -82,7 +82,7 @@ class Step:
 
     @property
     def failure(self) -> str:
-        return f"Step {self.id} ({self.function}) failed: {explained(self.error)}" if self.error else ""
+        return f"Step {self.id} ({self.function}) failed: {clip(explained(self.error), 4000)}" if self.error else ""
 
     def __repr__(self) -> str:
         outcomes = {"done": f" → {preview(self.value)}", "failed": f" ✗ {preview(str(self.error), 200)}", "pending": ""}

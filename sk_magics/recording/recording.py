@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, cast, get_args
@@ -44,7 +45,7 @@ class Recording:
     """An open recording. `models` names the default chat and embedding models that it was made with.
 
     In mode "record", new replies are added after a mark and outrank the old ones at once. The old ones leave the
-    file when the recording is closed with no request left unanswered.
+    file when the recording is closed with no request left unanswered, and no uncaught error since it was opened.
     """
 
     path: Path
@@ -68,6 +69,7 @@ class Recording:
         self._used_lines: set[bytes] = set()
         self._used_models: dict[str, str] = {}
         self._unanswered: set[Slot] = set()
+        self._error_at_opening = _last_uncaught_error()
         self._needs_mark = mode == "record" and bool(self._lines_at_opening)
 
     def _load(self) -> list[Slot]:
@@ -78,7 +80,7 @@ class Recording:
             if "key" in entry and "reply" in entry:
                 latest.append(slot_of(entry, line))
                 self._lines_at_opening.append(line)
-            elif "models" in entry:
+            elif isinstance(entry.get("models"), dict):
                 models = {**entry["models"], **models}
             elif "afresh" in entry:
                 outranked, latest = _overlaid(outranked, latest), []
@@ -188,11 +190,15 @@ class Recording:
         """Finish a recording that started afresh, by dropping what it replaced."""
         if self in _started_afresh:
             _started_afresh.discard(self)
-            if not self._unanswered and self.path.exists():
+            if not self._unanswered and _last_uncaught_error() is self._error_at_opening and self.path.exists():
                 self._store.rewrite(_after_last_mark)
 
     def __repr__(self) -> str:
         return f"<Recording {self.path.name}, mode {self.mode}, {count(len(self._first_slots), 'request')}>"
+
+
+def _last_uncaught_error() -> object:
+    return getattr(sys, "last_value", None)  # set by Python at the end of a script, and by IPython in a cell
 
 
 def _overlaid(older: list[Slot], newer: list[Slot]) -> list[Slot]:

@@ -3,12 +3,11 @@
 import operator
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, overload
 
-from sk_magics.base.documents import parse_document, read_document
+from sk_magics.base.documents import parse_document, read_document, write_document
 from sk_magics.base.errors import SkError, require
-from sk_magics.base.paths import PathLike, write_whole
+from sk_magics.base.paths import PathLike
 from sk_magics.base.text import count
 from sk_magics.base.usage import Usage
 from sk_magics.tracing import document
@@ -113,7 +112,7 @@ class Trace:
     @staticmethod
     def load(path: PathLike) -> "Trace":
         """The trace in a file that `to_json` wrote."""
-        return _opened(read_document(Path(path).expanduser(), document.FORMAT, document.VERSION))
+        return _opened(read_document(path, document.FORMAT, document.VERSION))
 
     def __repr__(self) -> str:
         spans = list(self.root.walk())
@@ -132,10 +131,7 @@ def _own_usage(span: Span) -> Usage:
 def _saved(text: str, path: PathLike | None) -> str | None:
     if path is None:
         return text
-    try:
-        write_whole(Path(path).expanduser(), text.encode())
-    except OSError as error:
-        raise SkError(f"{path} cannot be written: {error.strerror}.") from None
+    write_document(path, text.encode())
     return None
 
 

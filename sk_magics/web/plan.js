@@ -5,13 +5,19 @@ export default widget((frame, call, watch) => {
   const memory = { drafts: {} };
   let [plan, selected, drawnStep, isBusy, trouble, python] = [null, 0, "", false, "", ""];
 
-  async function act(action) {
-    if (isBusy) return;
+  /** Typed edits are applied first, except before an approval, which is for the arguments that its banner shows. */
+  async function act(action, isAnswer = false) {
+    if (isBusy) return fill(banners, errorBox("The plan is busy. Try again when it has stopped."));
     [isBusy, trouble, python] = [true, "", ""];
     draw();
-    await action().catch((error) => (trouble = error.message));
+    await (isAnswer ? action() : applyDrafts().then(action)).catch((error) => (trouble = error.message));
     [isBusy, drawnStep] = [false, ""];
     draw();
+  }
+
+  async function applyDrafts() {
+    if (Object.keys(memory.drafts).length) await call("edit", selected, memory.drafts);
+    memory.drafts = {};
   }
 
   async function copy() {
@@ -32,8 +38,8 @@ export default widget((frame, call, watch) => {
       h(".line", {}, icon("lock"), h("span", {}, h("b", {}, name), " waits for your approval")),
       pairs(Object.entries(values)),
       h(".line", {},
-        button("Approve", { look: "primary", title: "plan.approve()", onclick: () => act(() => call("approve")) }),
-        button("Deny", { title: "plan.deny(reason)", onclick: () => act(() => call("deny", reason.value)) }),
+        button("Approve", { look: "primary", title: "plan.approve()", onclick: () => act(() => call("approve"), true) }),
+        button("Deny", { title: "plan.deny(reason)", onclick: () => act(() => call("deny", reason.value), true) }),
         reason));
   }
 

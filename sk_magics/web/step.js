@@ -1,17 +1,11 @@
 // The selected step: its arguments, which can be edited, its result and its trace.
 
-/** `memory.drafts` holds the edits that are not applied yet. `act` runs an action that changes the plan. */
+/** `memory.drafts` holds the edits that are not applied yet. `act` applies them, and then runs an action. */
 function stepView(plan, at, memory, call, act) {
   const step = plan.steps[at];
   const names = [...plan.inputs, ...plan.steps.map((each) => each.id)].filter((name) => name !== step.id);
-  const hasDrafts = () => Object.keys(memory.drafts).length > 0;
   const apply = button("Apply", { type: "submit", look: "primary", title: "plan.edit(step, name=value)" });
-  apply.hidden = !hasDrafts();
-
-  async function applyDrafts() {
-    if (hasDrafts()) await call("edit", at, memory.drafts);
-    memory.drafts = {};
-  }
+  apply.hidden = !Object.keys(memory.drafts).length;
 
   function editor(field) {
     const holder = h("div");
@@ -40,11 +34,11 @@ function stepView(plan, at, memory, call, act) {
   }
 
   const rerun = button("Re-run from here", {
-    glyph: "stale", title: "plan.rerun(step)", onclick: () => act(() => applyDrafts().then(() => call("rerun", at))),
+    glyph: "stale", title: "plan.rerun(step)", onclick: () => act(() => call("rerun", at)),
   });
   const overview = () => [
     step.error && errorBox(step.error),
-    form(() => act(applyDrafts), step.fields.map(editor), h(".line", {}, apply, rerun)),
+    form(() => act(() => {}), step.fields.map(editor), h(".line", {}, apply, rerun)),
     step.value !== null && section(step.state === "stale" ? "Result, out of date" : "Result", textBox(step.value)),
   ];
 

@@ -10,12 +10,12 @@ from urllib.parse import parse_qsl, urlsplit
 
 from sk_magics.base.errors import ArgumentError
 from sk_magics.base.paths import PathLike
+from sk_magics.base.text import SECRET_NAME
 from sk_magics.base.wire import fingerprint
 
 Location: TypeAlias = str | Sequence[PathLike]
 """A URL, a command line, or a command as a list of words."""
 
-_SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie|session|signature", re.IGNORECASE)
 _PASSWORD_IN_URL = re.compile(r"://[^/@\s]*:([^/@\s]+)@")
 _SHORTEST_SECRET = 6  # hiding "1" or "true" would garble every text
 
@@ -46,7 +46,7 @@ class Address:
         ]
         options += [(flag, value) for flag, _, value in (word.partition("=") for word in self.command)]
         given = [*self.env.items(), *self.headers.items(), *parse_qsl(self._parts.query)]
-        secrets = [value for name, value in (*given, *options) if _SECRET_NAME.search(name)]
+        secrets = [value for name, value in (*given, *options) if SECRET_NAME.search(name)]
         secrets += [word for value in self.headers.values() if value in secrets for word in value.split()[1:]]
         secrets += _PASSWORD_IN_URL.findall(" ".join([self.url, *self.command, *self.env.values()]))
         self._secrets = _longest_first(secrets)

@@ -16,10 +16,11 @@ from sk_magics.functions import order
 from sk_magics.functions.function import Function, Invocation
 from sk_magics.functions.host import Host
 from sk_magics.functions.parameter import REQUIRED, Parameter
-from sk_magics.tracing.span import Span
+from sk_magics.functions.recorded import recorded_call
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict, "null": None}
 _MAX_SCHEMA_DEPTH = 8
+_SENT_AS_TEXT = ("date", "time", "date-time", "uuid")
 
 
 class Media:
@@ -57,17 +58,12 @@ class McpTool(Function):
             result = await self.server.call(tool, arguments)
             if result.get("isError"):
                 reason = self.server.address.for_error(str(_content(result) or "It gave no reason."))
-                result = {"error": f"{self.qualified_name} failed: {reason}"}
-                if not _is_in_chat(invocation.span):  # a chat goes on from an error, so its replay needs that too
-                    raise McpError(result["error"])
+                raise McpError(f"{self.qualified_name} failed: {reason}")
             return result
 
-        shown = {name: value for name, value in arguments.items() if name not in self.fixed}  # those may be secrets
-        request = {"mcp": self.server.address.fingerprint, "skill": self.skill, "tool": tool, "arguments": shown}
+        callee = {"mcp": self.server.address.fingerprint, "skill": self.skill, "tool": tool}
         async with contextlib.nullcontext() if self.parallel else order.alone():
-            result = await self.host.gateway.recorded(request, produce, invocation.span)
-        if "error" in result:
-            raise McpError(result["error"])
+            result = await recorded_call(self, callee, arguments, produce, McpError)
         if (structured := result.get("structuredContent")) is None:
             return _content(result)
         # The protocol wants an object, so the SDKs wrap any other value in one.
@@ -97,10 +93,6 @@ class McpTool(Function):
         return arguments
 
 
-def _is_in_chat(span: Span | None) -> bool:
-    return span is not None and (span.kind == "chat" or _is_in_chat(span.parent))
-
-
 def _parameters(schema: Mapping[str, Any]) -> list[Parameter]:
     # A parameter carries its definitions under one name, and older schemas use another.
     schema = json.loads(json.dumps(schema).replace('"#/definitions/', '"#/$defs/'))
@@ -120,7 +112,7 @@ def _parameters(schema: Mapping[str, Any]) -> list[Parameter]:
 
 def _annotation(schema: Any, definitions: Mapping[str, Any], depth: int = 0) -> Any:
     """The Python type that text from a template or a form is converted to."""
-    if not isinstance(schema, dict) or depth > _MAX_SCHEMA_DEPTH:
+    if not isinstance(schema, dict) or depth > _MAX_SCHEMA_DEPTH or schema.get("format") in _SENT_AS_TEXT:
         return Any
     if reference := schema.get("$ref"):
         return _annotation(definitions.get(reference.rpartition("/")[2]), definitions, depth + 1)

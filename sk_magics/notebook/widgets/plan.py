@@ -69,8 +69,12 @@ class PlanPanel(Panel):
 
     def do_edit(self, at: int, drafts: dict[str, dict[str, str]]) -> None:
         step = self._plan[at]
-        changes = {name: self._argument(step, name, **draft) for name, draft in drafts.items()}
+        # An emptied field goes back to its default, unless it held a text.
+        emptied = [name for name, draft in drafts.items() if not draft["text"] and type(step.args.get(name)) is not str]
+        changes = {name: self._argument(step, name, **draft) for name, draft in drafts.items() if name not in emptied}
         with self._changing():
+            for name in step.args.keys() & emptied:
+                del step.args[name]
             self._plan.edit(step, **changes)
 
     def do_python(self) -> str:
