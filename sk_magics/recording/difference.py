@@ -1,7 +1,6 @@
 """Explaining a miss: the nearest recorded request, and where this one differs from it."""
 
 import itertools
-import os.path
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -42,7 +41,7 @@ def _differences(recorded: Any, now: Any, path: str) -> Iterator[str]:
             yield from _differences(old, new, f"{path}[{index}]")
     elif recorded != now:
         if isinstance(recorded, str) and isinstance(now, str):
-            skip = len(os.path.commonprefix([recorded, now])) - _CONTEXT  # noqa: RUF071 (these are not paths)
+            skip = next(at for at, (a, b) in enumerate(itertools.zip_longest(recorded, now)) if a != b) - _CONTEXT
             recorded, now = (f"…{recorded[skip:]}", f"…{now[skip:]}") if skip > 0 else (recorded, now)
         old, new = ("(absent)" if value is _ABSENT else preview(value, 160) for value in (recorded, now))
         yield f"  {path}\n    recorded: {old}\n    now:      {new}"
