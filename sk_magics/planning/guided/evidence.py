@@ -48,10 +48,12 @@ class Evidence:
             own - max([_CHANCE, *(each[at] for each in rivals)]) for at, own in enumerate(self.likeness[function])
         )
 
-    async def compare(self, phrase: str) -> dict[Function, float]:
-        """How like a phrase each function is."""
-        (vector,) = await self.gateway.embed([phrase])
-        return {function: similarity(vector, own) for function, own in self.vectors.items()}
+    async def compare(self, *phrases: str) -> list[dict[Function, float]]:
+        """For each phrase, how like it each function is."""
+        return [
+            {function: similarity(vector, own) for function, own in self.vectors.items()}
+            for vector in await self.gateway.embed(phrases)
+        ]
 
     async def compare_names(self, name: str) -> dict[Function, float]:
         """How like a name each function's own is."""

@@ -29,7 +29,7 @@ async def meant(call: Call, evidence: Evidence) -> Function | None:
     named = [each for each in evidence.vectors if spoken(each.name) == name]
     if not named:
         return await (_for_operation(name, evidence) if name in _OPERATIONS else _for_made_up(name, comment, evidence))
-    likeness = await evidence.compare(comment)
+    (likeness,) = await evidence.compare(comment)
     own, best = (max(among, key=likeness.__getitem__) for among in (named, likeness))
     if not call.is_alone or call.comment.casefold().startswith(f"{name} "):
         return own
@@ -40,13 +40,13 @@ async def meant(call: Call, evidence: Evidence) -> Function | None:
 
 async def _for_operation(name: str, evidence: Evidence) -> Function | None:
     """All arithmetic is alike to an embedding, so a function must be nearer to this operation than to any other."""
-    likeness = {each: await evidence.compare(phrase) for each, phrase in _OPERATIONS.items()}
+    likeness = dict(zip(_OPERATIONS, await evidence.compare(*_OPERATIONS.values()), strict=True))
     own = {each: like for each, like in likeness[name].items() if all(like >= to[each] for to in likeness.values())}
     return _best(own, _SAME_OPERATION)
 
 
 async def _for_made_up(name: str, comment: str, evidence: Evidence) -> Function | None:
-    alone, in_context = await evidence.compare(name), await evidence.compare(f"{name}: {comment}")
+    alone, in_context = await evidence.compare(name, f"{name}: {comment}")
     likeness = {each: (alone[each] + in_context[each]) / 2 for each in alone}
     return _best(likeness, _SAME_MEANING) or _best(await evidence.compare_names(name), _SAME_NAME)
 

@@ -84,7 +84,7 @@ def _drop_repeats(steps: dict[Call, Function], task: Task) -> None:
 
 def _drop_idle(steps: dict[Call, Function]) -> None:
     """Drop a reading that nothing uses, such as today's date, with which a model likes to begin."""
-    used = [each for call in steps for each in (*call.arguments, *call.keywords.values())]
+    used = [each for call in steps for each in call.given]
     for call, function in list(steps.items())[:-1]:
         if not function.parameters and function.returns is not type(None) and not function.confirm and call not in used:
             del steps[call]
@@ -93,7 +93,7 @@ def _drop_idle(steps: dict[Call, Function]) -> None:
 def _sources(call: Call, *, is_direct: bool = True) -> list[object]:
     """A call's own literals, and the inputs that reach it."""
     found: list[object] = []
-    for argument in [*call.arguments, *call.keywords.values()]:
+    for argument in call.given:
         if isinstance(argument, Call):
             found += _sources(argument, is_direct=False) or [argument]
         elif is_direct or isinstance(argument, Value):

@@ -68,8 +68,13 @@ class Call:
     """Whether the comment speaks of this call only."""
 
     @property
+    def given(self) -> list[Any]:
+        """All its arguments, by place and by name."""
+        return [*self.arguments, *self.keywords.values()]
+
+    @property
     def literals(self) -> list[str]:
-        return [str(each) for each in (*self.arguments, *self.keywords.values()) if isinstance(each, str | int | float)]
+        return [str(each) for each in self.given if isinstance(each, str | int | float)]
 
 
 async def sketch(task: Task, functions: Sequence[Function], gateway: Gateway, hint: str = "") -> list[Call]:

@@ -95,7 +95,7 @@ class _Wiring:
     def _continue_chain(self, call: Call, function: Function, arguments: dict[str, Any]) -> None:
         """Where a step goes back to a used value and so would lose the latest result, give it that result."""
         later = list(self._calls)[list(self._calls).index(call) :]
-        taken = [self._resolved(each) for other in later for each in [*other.arguments, *other.keywords.values()]]
+        taken = [self._resolved(each) for other in later for each in other.given]
         if not self._waiting or (latest := self._waiting[0]) in taken or latest.type in (None, type(None)):
             return
         for parameter in function.parameters:
