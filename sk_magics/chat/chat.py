@@ -38,7 +38,6 @@ class Chat:
         self._questions: dict[str, Message] = {}
         self._paused: Turn | None = None
         self._left_open_at: Message | None = None
-        self._set_aside: list[Message] = []
         self._is_busy = False
 
     def configure(self, system: str | None = None, **changes: Any) -> None:
@@ -118,16 +117,16 @@ class Chat:
         return next((at for at, each in enumerate(self.messages) if each is message), None)
 
     @contextlib.contextmanager
-    def _rewound(self, start: int, untouched: int) -> Iterator[None]:
-        """Take the exchange out from `start`, and set later ones aside. If the block adds too little, undo that."""
+    def _rewound(self, start: int, untouched: int) -> Iterator[list[Message]]:
+        """Take the exchange out from `start`, and yield the later ones. If the block adds too little, undo that."""
         if self._is_busy:
             raise SkError("This chat is still answering. Wait for it, or use another chat.")
         end = next((at for at in range(start + 1, len(self.messages)) if self.messages[at]["role"] == "user"), None)
         replaced, later = self.messages[start:end], [] if end is None else self.messages[end:]
         del self.messages[start:]
-        self._is_busy, self._set_aside = True, later
+        self._is_busy = True
         try:
-            yield
+            yield later
         finally:
             self._is_busy = False
             if len(self.messages) <= start + untouched:
@@ -140,10 +139,10 @@ class Chat:
             raise ArgumentError("The message is empty.")
         earlier = self._place(self._questions.get(key)) if key else None
         # A question that got no reply at all is taken back: it may be the very thing that the server refuses.
-        with self._rewound(len(self.messages) if earlier is None else earlier, untouched=1):
+        with self._rewound(len(self.messages) if earlier is None else earlier, untouched=1) as later:
             self.messages.append(question)
             try:
-                return await self._run({"message": question["content"]}, on_text, None)
+                return await self._run({"message": question["content"]}, on_text, None, later)
             finally:
                 if key and self.messages[-1] is not question:
                     self._questions[key] = question
@@ -152,17 +151,19 @@ class Chat:
         at = self._place(self._left_open_at) or len(self.messages) - 1  # a re-run cell's exchange is not the last
         if not self.messages or (last := self.messages[at])["role"] not in ("user", "tool"):
             raise SkError("There is nothing to resume, since no question is open. Use send.")
-        with self._rewound(at, untouched=1):
+        with self._rewound(at, untouched=1) as later:
             self.messages.append(last)
-            return await self._run({}, None, None)
+            return await self._run({}, None, None, later)
 
     async def _go_on(self, turn: Turn) -> Run:
         if (at := self._place(turn.message)) is None:
             raise ApprovalError("The call that was waiting for approval is no longer in the chat.")
-        with self._rewound(at + 1, untouched=0):
-            return await self._run({}, None, turn)
+        with self._rewound(at + 1, untouched=0) as later:
+            return await self._run({}, None, turn, later)
 
-    async def _run(self, inputs: dict[str, Any], on_text: OnText | None, turn: Turn | None) -> Run:
+    async def _run(
+        self, inputs: dict[str, Any], on_text: OnText | None, turn: Turn | None, later: list[Message]
+    ) -> Run:
         gateway, options, self._paused = self._host.gateway, self.options, None
         settings = {**options.settings, "parallel_tool_calls": False} if options.one_call_per_turn else options.settings
         with Span(gateway.traces, "chat", "chat", inputs) as span, approvals_by(options.approve):
@@ -171,7 +172,7 @@ class Chat:
                 max_turns=options.max_turns, stop_on=options.stop_on, on_text=on_text, turn=turn,
             )  # fmt: skip
             try:
-                span.details["stop_reason"] = reason = await loop.run(self._set_aside)
+                span.details["stop_reason"] = reason = await loop.run(later)
             except ContextFullError:
                 self._forget_window()  # shrinking did not help, so later messages must not suffer from it
                 raise
