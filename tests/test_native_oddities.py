@@ -58,3 +58,9 @@ def test_a_tool_that_exits_ends_only_its_own_call(kernel, server):
     assert [each["content"] for each in chat.messages[2:4]] == [
         f"Error: main.{name} tried to exit, with 2." for name in ("leave", "stop")
     ]
+
+
+def test_cached_functions_and_methods_are_registered(shell, kernel):
+    method = "class Box:\n    @functools.cache\n    def size(self):\n        return 2"
+    shell.run(f"%%sknative\nimport functools\n@functools.cache\ndef one():\n    return 1\n{method}")
+    assert (kernel["one"](), kernel["box.size"]()) == (1, 2)

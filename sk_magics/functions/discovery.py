@@ -18,15 +18,8 @@ from sk_magics.functions.registry import Skill
 _METHODS = (
     types.FunctionType, classmethod, staticmethod, functools.partialmethod, functools.singledispatchmethod,
     types.MethodDescriptorType, types.ClassMethodDescriptorType, types.BuiltinFunctionType,
-    functools._lru_cache_wrapper,
 )  # fmt: skip
-_FUNCTIONS = (
-    types.FunctionType,
-    types.MethodType,
-    types.BuiltinFunctionType,
-    functools.partial,
-    functools._lru_cache_wrapper,
-)
+_FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, functools.partial)
 _FRAMEWORKS = ("pydantic.main", "enum")  # their methods are not what a user means by "this object's"
 
 
@@ -48,7 +41,7 @@ def is_single_function(thing: object, name: str | None = None) -> bool:
 
 
 def _is_decorated(thing: object) -> bool:
-    """Whether a decorator that is a class, as `numpy.vectorize` is, has made this of a function."""
+    """Whether it is an object that a decorator such as `functools.cache` or `numpy.vectorize` made of a function."""
     is_object = callable(thing) and not issubclass(type(thing), type)
     return is_object and inspect.getattr_static(thing, "__wrapped__", None) is not None
 

@@ -7,7 +7,7 @@ import itertools
 import re
 import types
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from sk_magics.base import bridge
@@ -118,20 +118,20 @@ class NativeFunction(Function):
             return await bridge.on_caller_loop(value) if inspect.iscoroutine(value) else value
 
     def _called(self, call: Callable[[], Any]) -> Any:
-        try:
+        with self._kept_from_exiting():
             return _drained(call())
-        except SystemExit as stop:
-            raise self._exited(stop) from stop
 
     async def _awaited(self, call: Callable[[], Any]) -> Any:
-        try:
+        with self._kept_from_exiting():
             return await call()
-        except SystemExit as stop:
-            raise self._exited(stop) from stop
 
-    def _exited(self, stop: SystemExit) -> SkError:
+    @contextlib.contextmanager
+    def _kept_from_exiting(self) -> Iterator[None]:
         """argparse exits on a bad argument, which must end neither the run nor the event loop."""
-        return SkError(f"{self.qualified_name} tried to exit, with {stop.code!r}.")
+        try:
+            yield
+        except SystemExit as stop:
+            raise SkError(f"{self.qualified_name} tried to exit, with {stop.code!r}.") from stop
 
 
 def _drained(value: Any) -> Any:

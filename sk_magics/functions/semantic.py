@@ -102,9 +102,9 @@ class SemanticFunction(Function):
         return self.changed(settings={**self.settings, **model_settings.checked(settings)})
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[dict[str, Any], Mapping[str, Any]]:
-        parameters = self.parameters
         if not kwargs:
-            return parameters.named(self.qualified_name, args, kwargs), {}
+            return super().bind(args, kwargs)
+        parameters = self.parameters
         settings = {
             name: kwargs[name] for name in kwargs.keys() & model_settings.SETTING_NAMES if not parameters.find(name)
         }
