@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sk_magics.base.errors import ArgumentError, ModelError
 from sk_magics.base.text import is_table, plain
 from sk_magics.base.wire import encode
+from sk_magics.memory.records import listed
 from sk_magics.memory.store import Store
 
 _FLOAT = np.dtype("<f4")
@@ -86,8 +87,8 @@ class Index:
     def matching(self, where: Mapping[str, Any]) -> NDArray[np.int64]:
         """The ids of the records in which every field of `where` has one of the values given for it."""
         mask = self._is_live.copy()
-        listed = {field: list(wanted) if is_table(wanted) else wanted for field, wanted in where.items()}
-        for field, wanted in plain(listed).items():
+        where = {field: listed(each, "A value in where=") if is_table(each) else each for field, each in where.items()}
+        for field, wanted in plain(where).items():
             if isinstance(wanted, dict):
                 raise ArgumentError(f"where= has no operators. Give a function, such as lambda m: m[{field!r}] > 1.")
             if field not in self._rows_by_value:

@@ -64,10 +64,10 @@ def records_of(texts: Any, keys: Any = None, metadata: Any = None) -> list[Recor
         if keys is not None:
             raise ArgumentError("A dict of texts brings its own keys, so leave keys= out.")
         keys, texts = texts.keys(), texts.values()
-    texts = _listed(texts, "texts")
+    texts = listed(texts, "texts")
     is_shared = metadata is None or isinstance(metadata, Mapping)
-    keys = [None] * len(texts) if keys is None else list(map(checked_key, _listed(keys, "keys")))
-    metadata = [metadata] * len(texts) if is_shared else _listed(metadata, "metadata")
+    keys = [None] * len(texts) if keys is None else list(map(checked_key, listed(keys, "keys")))
+    metadata = [metadata] * len(texts) if is_shared else listed(metadata, "metadata")
     if not len(texts) == len(keys) == len(metadata):
         wrong = count(len(keys), "key") if len(keys) != len(texts) else count(len(metadata), "metadata dict")
         raise ArgumentError(f"Got {count(len(texts), 'text')} and {wrong}. Nothing was saved.")
@@ -94,7 +94,7 @@ def _key_for(content: Any) -> str:
     return fingerprint(content)[:16]
 
 
-def _listed(values: Any, what: str) -> list[Any]:
+def listed(values: Any, what: str) -> list[Any]:
     if is_table(values):
         if hasattr(values, "columns"):
             raise ArgumentError(f"{what} cannot be a whole data frame. Use save_column(frame, column).")
